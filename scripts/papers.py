@@ -23,9 +23,9 @@ from vj.model.config import BoostingSettings
 from vj.model.flatten import feature_array
 from vj.model.model import Model
 from vj.parallel import Workers
-from vj.training.boosting import Booster
+from vj.training.boosting.booster import Booster
+from vj.training.boosting.stump_svm import fit_svm
 from vj.training.samples import Samples, SampleSpace
-from vj.training.stump_svm import fit_svm
 
 FOLDER = Path("build/papers")
 COUNTS = (10, 31, 50, 65, 78, 95, 167)

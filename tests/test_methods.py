@@ -20,11 +20,11 @@ from vj.model.flatten import feature_array, feature_at
 from vj.model.model import Model
 from vj.model.scan_settings import ScanSettings
 from vj.parallel import Workers
-from vj.training.boosting import Booster
-from vj.training.families import FAMILIES, FamilyPool
+from vj.training.boosting.booster import Booster
+from vj.training.boosting.stump_svm import MARGIN, fit_svm
+from vj.training.boosting.tables import bins_of
+from vj.training.features.families import FAMILIES, FamilyPool
 from vj.training.samples import Samples, SampleSpace
-from vj.training.stump_svm import MARGIN, fit_svm
-from vj.training.tables import bins_of
 
 
 @pytest.mark.parametrize(("name", "count"), [("basic", 162_336), ("core", 210_400), ("all", 261_600), ("lbp", 8464)])

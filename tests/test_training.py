@@ -13,10 +13,10 @@ from vj.model.config import Config, Jitter, MiningSettings
 from vj.model.flatten import feature_at
 from vj.parallel import Workers
 from vj.training.calibration import operating_point
-from vj.training.jitter import Jitterer, looks_symmetric
-from vj.training.mining import Miner, Order
-from vj.training.pairs import PairPool
+from vj.training.features.pairs import PairPool
 from vj.training.samples import Samples, SampleSpace
+from vj.training.samples.jitter import Jitterer, looks_symmetric
+from vj.training.samples.mining import Miner, Order
 
 
 def test_trained_model_finds_signs(problem):

@@ -99,7 +99,7 @@ def train(source: str, output: str, kernel: str, point_model: str | None, jobs: 
     from vj.expression.study import measure, train_units
     from vj.expression.unit_model import save_unit_model
     from vj.formats.files import check_writable
-    from vj.training.stump_svm import require_solver
+    from vj.training.boosting.stump_svm import require_solver
 
     require_solver()
     sequences, progress = read_sequences(source), console(quiet)

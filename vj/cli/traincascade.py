@@ -51,7 +51,7 @@ def traincascade(**given: Any) -> None:
     from vj.dataset.old_tools import vec_dataset
     from vj.formats.opencv_xml import MIN_DEVIATION
     from vj.model import config as settings
-    from vj.training.old_tool import train_in_folder
+    from vj.training.traincascade import train_in_folder
 
     config = settings.Config(
         jitter=settings.STILL,

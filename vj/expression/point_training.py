@@ -21,7 +21,7 @@ from vj.formats.tables import read_rows
 from vj.kernels.histograms import coded_costs
 from vj.parallel import Workers
 from vj.progress import SILENT, Progress
-from vj.training.rules import RULES, Tally
+from vj.training.boosting.rules import RULES, Tally
 
 _POSITIVES, _NEGATIVES = 2, 10
 _FEATURES, _TRIED = 1200, 150

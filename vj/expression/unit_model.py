@@ -12,7 +12,7 @@ from vj.expression.units import UNITS, Units, units_by_threshold
 from vj.formats.files import PathLike
 from vj.formats.versioned import load_document, save_document
 from vj.model.cascade import Part
-from vj.training.stump_svm import require_solver
+from vj.training.boosting.stump_svm import require_solver
 
 FORMAT, VERSION = "vj-units", 1
 _TYPICAL_MOVEMENT = 0.1

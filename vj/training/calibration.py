@@ -15,7 +15,7 @@ from vj.model.model import Model
 from vj.model.scan_settings import PRESETS, ScanSettings
 from vj.parallel import Workers
 from vj.progress import Progress
-from vj.training.sheets import background_scene, patch_sheet
+from vj.training.samples.scenes import background_scene, patch_sheet
 
 # From the densest scan to the sparsest. A preset takes the sparsest of its range that loses no more than it may.
 _LADDER = ((1.1, 1), (1.15, 1), (1.1, 2), (1.15, 2), (1.2, 2), (1.25, 2), (1.25, 3), (1.35, 3))

@@ -9,8 +9,8 @@ from vj.model.cascade import Cascade
 from vj.model.config import Config
 from vj.parallel import Workers
 from vj.progress import SILENT, Progress
-from vj.training.settling import settled, without_unlabelled
-from vj.training.soft import SoftSchedule
+from vj.training.label_repair import settled, without_unlabelled
+from vj.training.schedules.soft import SoftSchedule
 from vj.training.state import State
 
 _LEARNERS = 24

@@ -12,10 +12,10 @@ from vj.formats.dataset_folder import Dataset
 from vj.model.cascade import TABLE_UNIT, Cascade, Stage
 from vj.model.config import Config, Prune
 from vj.parallel import Workers
-from vj.training.jitter import GRID_WINDOWS, Jitterer
-from vj.training.rules import Array
+from vj.training.boosting.rules import Array
 from vj.training.samples import Samples
-from vj.training.sizing import sample_space
+from vj.training.samples.jitter import GRID_WINDOWS, Jitterer
+from vj.training.samples.sizing import sample_space
 
 _SIGHTINGS, _PER_BATCH = 8000, 500
 _FEWEST_OBJECTS = 200

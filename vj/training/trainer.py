@@ -21,12 +21,12 @@ from vj.progress import SILENT, Progress
 from vj.training.advice import advice
 from vj.training.calibration import Calibration
 from vj.training.checkpoint import Checkpoint
-from vj.training.infinite import InfiniteSchedule
 from vj.training.pilot import scouted
 from vj.training.pruning import pruned_thresholds, running_sums
-from vj.training.sizing import memory_estimate
-from vj.training.soft import SoftSchedule
-from vj.training.staged import StagedSchedule
+from vj.training.samples.sizing import memory_estimate
+from vj.training.schedules.infinite import InfiniteSchedule
+from vj.training.schedules.soft import SoftSchedule
+from vj.training.schedules.staged import StagedSchedule
 from vj.training.state import State
 
 SCHEDULES = {"soft": SoftSchedule, "staged": StagedSchedule, "infinite": InfiniteSchedule}

@@ -12,12 +12,12 @@ import numpy as np
 
 from vj.formats.images import Pixels
 from vj.model.cascade import Cascade, Learner, Stage
-from vj.training.jitter import GRID_WINDOWS
-from vj.training.mining import Miner, Order
-from vj.training.rules import Array
+from vj.training.boosting.rules import Array
 from vj.training.samples import Classes, Samples
-from vj.training.schedule import Schedule
-from vj.training.sizing import STAGE_NEGATIVES, staged_counts
+from vj.training.samples.jitter import GRID_WINDOWS
+from vj.training.samples.mining import Miner, Order
+from vj.training.samples.sizing import STAGE_NEGATIVES, staged_counts
+from vj.training.schedules.schedule import Schedule
 from vj.training.state import Round, State
 
 _FEWEST_SAMPLES = 20

@@ -11,7 +11,7 @@ from vj.model.model import Model
 from vj.parallel import Workers
 from vj.progress import Progress
 from vj.training.checkpoint import Checkpoint
-from vj.training.staged import StagedSchedule
+from vj.training.schedules.staged import StagedSchedule
 from vj.training.state import State
 
 

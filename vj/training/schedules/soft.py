@@ -10,12 +10,12 @@ import numpy as np
 
 from vj.formats.images import Pixels
 from vj.model.cascade import TABLE_UNIT, Cascade, Stage
-from vj.training.jitter import GRID_WINDOWS
-from vj.training.mining import Harvest, Order
-from vj.training.rules import Array
+from vj.training.boosting.rules import Array
 from vj.training.samples import Classes, Samples
-from vj.training.schedule import Schedule
-from vj.training.sizing import sample_counts
+from vj.training.samples.jitter import GRID_WINDOWS
+from vj.training.samples.mining import Harvest, Order
+from vj.training.samples.sizing import sample_counts
+from vj.training.schedules.schedule import Schedule
 from vj.training.state import Round, State
 
 _GROWTH = 1.3

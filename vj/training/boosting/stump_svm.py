@@ -11,8 +11,8 @@ from vj.kernels.lanes import LANES
 from vj.model.cascade import TABLE_UNIT, Haar, Table
 from vj.model.validation import MAX_BINS, MAX_TABLE_ENTRY
 from vj.parallel import Workers
-from vj.training.rules import Array
-from vj.training.tables import bins_of
+from vj.training.boosting.rules import Array
+from vj.training.boosting.tables import bins_of
 
 Values = NDArray[np.float32]
 """(samples, features)."""

@@ -15,7 +15,7 @@ from vj.formats.images import Pixels
 from vj.model.cascade import Cascade, Haar, Stage, Table
 from vj.model.config import MiningSettings
 from vj.parallel import Workers
-from vj.training.scenery import Scenery, Visit
+from vj.training.samples.backgrounds import Scenery, Visit
 
 _STEP = 2.0
 _SCALE_FACTOR = 1.5

@@ -11,10 +11,10 @@ from vj.model.cascade import Cascade
 from vj.model.config import Config
 from vj.parallel import Workers
 from vj.progress import Progress
-from vj.training.boosting import Booster
-from vj.training.jitter import Jitterer
-from vj.training.mining import Miner
-from vj.training.sizing import sample_space
+from vj.training.boosting.booster import Booster
+from vj.training.samples.jitter import Jitterer
+from vj.training.samples.mining import Miner
+from vj.training.samples.sizing import sample_space
 from vj.training.state import State
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from vj.formats.dataset_folder import ZOOM, Dataset
 from vj.formats.images import Pixels, grey_of
 from vj.model.config import MiningSettings
-from vj.training.sheets import Scene, background_scene, background_sheet, patch_sheet
+from vj.training.samples.scenes import Scene, background_scene, background_sheet, patch_sheet
 
 _SHEET_SIDE = 384
 _PATCHES_PER_SHEET = 16

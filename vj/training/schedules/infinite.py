@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from vj.formats.images import Pixels
 from vj.model.cascade import Cascade, Haar, Stage
 from vj.model.flatten import feature_array
-from vj.training.mining import Order
+from vj.training.boosting.stump_svm import MARGIN, Values, fit_svm, require_solver
 from vj.training.samples import Samples
-from vj.training.soft import SoftSchedule
+from vj.training.samples.mining import Order
+from vj.training.schedules.soft import SoftSchedule
 from vj.training.state import Round, State
-from vj.training.stump_svm import MARGIN, Values, fit_svm, require_solver
 
 _LAST_THRESHOLD = -0.5
 """In margins. Lower than the SVM's own 0, so that curves reach high recall."""

@@ -6,8 +6,8 @@ from vj.errors import SettingError
 from vj.formats.dataset_folder import Dataset
 from vj.model.config import Config
 from vj.parallel import Workers
-from vj.training.jitter import GRID_WINDOWS
 from vj.training.samples import SampleSpace
+from vj.training.samples.jitter import GRID_WINDOWS
 
 _VIEWS_PER_OBJECT = 6
 _FEWEST, _MOST_POSITIVES, _MOST_NEGATIVES, _MOST_SIGHTINGS = 12_000, 200_000, 100_000, 8000

@@ -5,11 +5,11 @@ import numpy as np
 from vj.model.cascade import Haar, Learner, Table, Tree
 from vj.model.config import BoostingSettings
 from vj.model.flatten import feature_at
-from vj.training.rules import RULES, Array, Tally
+from vj.training.boosting.rules import RULES, Array, Tally
+from vj.training.boosting.search import Search
+from vj.training.boosting.tables import bins_of, even_bins
+from vj.training.boosting.trees import Cells, Cut, best_cut, grow_tree
 from vj.training.samples import Classes, SampleSpace, Weights
-from vj.training.search import Search
-from vj.training.tables import bins_of, even_bins
-from vj.training.trees import Cells, Cut, best_cut, grow_tree
 
 _TABLE_UNITS = 256
 _EXACT_CUT_VALUES = 400_000

@@ -13,7 +13,7 @@ from vj.kernels.lanes import LANES
 from vj.kernels.warp import VIEW, canvas_shape, render_views
 from vj.model.config import STILL, Jitter
 from vj.parallel import Workers
-from vj.training.damage import defocus, harden, occlude
+from vj.training.samples.augmentation import defocus, harden, occlude
 
 GRID_WINDOWS = 4
 _CURVES = 33

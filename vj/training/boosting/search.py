@@ -9,9 +9,9 @@ from vj.kernels import screening
 from vj.kernels.program import GRADIENTS
 from vj.model.config import BoostingSettings
 from vj.model.flatten import channel_kinds
-from vj.training.draw import Draw
-from vj.training.families import FAMILIES, FamilyPool
-from vj.training.pairs import PairPool
+from vj.training.boosting.subsample import Draw
+from vj.training.features.families import FAMILIES, FamilyPool
+from vj.training.features.pairs import PairPool
 from vj.training.samples import Candidates, Classes, SampleSpace, Weights
 
 _POOL = 270_000

@@ -14,9 +14,9 @@ from vj.model.config import STILL
 from vj.model.model import Model
 from vj.parallel import Workers
 from vj.progress import Progress
-from vj.training.jitter import Jitterer
 from vj.training.samples import Samples, SampleSpace
-from vj.training.sheets import background_scene
+from vj.training.samples.jitter import Jitterer
+from vj.training.samples.scenes import background_scene
 
 _SHIFTS = np.linspace(-0.15, 0.15, 7)
 _LOG_SCALES = np.linspace(-0.2, 0.2, 5)

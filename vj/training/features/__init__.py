@@ -1,0 +1,1 @@
+"""The pools of features that boosting chooses from."""
