@@ -25,6 +25,7 @@ from vj.model.model import Model
 from vj.parallel import Workers
 from vj.training.boosting.booster import Booster
 from vj.training.boosting.stump_svm import fit_svm
+from vj.training.by_class import ByClass
 from vj.training.samples import Samples, SampleSpace
 
 FOLDER = Path("build/papers")
@@ -73,7 +74,7 @@ def on_cbcl(data: Path, truth: Path) -> None:
     classes, tests = ([Samples(space, len(own)).fill(own) for own in pair] for pair in (training, unseen))
     settings = BoostingSettings(features="basic", rule="discrete", learner="tree", weight_cap=0, candidates=12_000)
     booster = Booster(space, settings, rng)
-    booster.start(tuple(classes), rng)
+    booster.start(ByClass(*classes), rng)
     stumps = tuple(booster.add_learner() for _ in range(CBCL_FEATURES))
     features = list(dict.fromkeys(stump.nodes[0].feature for stump in stumps))
     values = [own.values(space.candidates(feature_array(features))).T for own in classes]

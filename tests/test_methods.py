@@ -1,6 +1,7 @@
 """The published methods."""
 
 import json
+import re
 
 import cv2
 import msgspec
@@ -8,13 +9,14 @@ import numpy as np
 import pytest
 import reference
 from msgspec.structs import replace
+from tiny_training import tiny_config
 
 import vj
 from vj.detection.grouping import group_by_overlap
 from vj.detection.scaled_plan import scaled_features, scaled_window
 from vj.formats.config_yaml import load_config
 from vj.kernels.distances import city_block
-from vj.model.cascade import Cascade, Stage
+from vj.model.cascade import Cascade, Stage, Table
 from vj.model.config import BoostingSettings, Config
 from vj.model.flatten import feature_array, feature_at
 from vj.model.model import Model
@@ -23,8 +25,9 @@ from vj.parallel import Workers
 from vj.training.boosting.booster import Booster
 from vj.training.boosting.stump_svm import MARGIN, fit_svm
 from vj.training.boosting.tables import bins_of
+from vj.training.by_class import ByClass
 from vj.training.features.families import FAMILIES, FamilyPool
-from vj.training.samples import Samples, SampleSpace
+from vj.training.samples import SampleSpace
 
 
 @pytest.mark.parametrize(("name", "count"), [("basic", 162_336), ("core", 210_400), ("all", 261_600), ("lbp", 8464)])
@@ -45,7 +48,7 @@ def test_exact_search_is_the_papers_adaboost_by_brute_force(rng):
     )
     settings = BoostingSettings(features="basic", rule="discrete", learner="tree", search="exact", weight_cap=0)
     booster, weights = Booster(space, settings, rng), np.where(labels, 1 / 40, 1 / 60)
-    booster.start((Samples(space, 20).fill(windows[:20]), Samples(space, 30).fill(windows[20:])), rng)
+    booster.start(ByClass(space.samples(windows[:20]), space.samples(windows[20:])), rng)
     for _ in range(5):
         weights /= weights.sum()
         errors = ((values[:, None] < values[:, :, None]) != labels) @ weights
@@ -116,3 +119,20 @@ def test_named_config_trains_a_working_detector(name, run, problem):
     assert json.loads(run(*truth, "--paper-roc").stdout)["recall_at_false_positives"]["100"] > 85
     assert "objects kept" in run("inspect", "m.json", "--output", "m.png").stdout
     assert cv2.imread("m.png").std(axis=2).max() > 40
+
+
+@pytest.mark.parametrize("minutes", [None, 1e-6])
+def test_infinite_adaboost_ends_in_an_svm_however_it_stops(problem, minutes):
+    config = tiny_config("infinite-adaboost", svm={"front": 3, "samples": 200})
+    model = vj.train(problem / "dataset", config=config, minutes=minutes)
+    stopped = model.training["stopped"]
+    assert stopped.startswith("the time is up") == bool(minutes)
+    assert int(re.search(r"an SVM with C = [\d.]+ and (\d+) support vectors", stopped)[1]) >= 2
+
+    front, svm = model.cascade.stages
+    assert (len(front.learners), svm.carries, svm.threshold) == (3, False, -MARGIN / 2)
+    assert all(isinstance(table, Table) and len(table.values) >= 32 for table in svm.learners)
+    assert {table.feature for table in front.learners} <= {table.feature for table in svm.learners}
+    if minutes:
+        replayed = vj.train(problem / "dataset", config=msgspec.convert(model.training["config"], Config))
+        assert replayed.cascade == model.cascade

@@ -3,22 +3,30 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from tiny_training import tiny_config
 
 import vj
-from vj.formats.config_yaml import load_config
 from vj.model.config import Config
 from vj.training.checkpoint import Checkpoint
 
+SOFT = """
+boosting: {gradients: false, candidates: 200, search_samples: 1024}
+cascade: {max_learners: 18, positives: 500, negatives: 500}
+mining: {passes: 0.2}
+scan: {scale_factor: 1.25, step: 2}
+"""
 STAGED = """
 boosting: {features: basic, learner: tree, candidates: 300, search_samples: 1024}
 cascade: {schedule: staged, positives: 500, negatives: 500}
 stages: {count: 4}
+mining: {passes: 0.2}
+scan: {scale_factor: 1.25, step: 2}
 """
 
 
 @pytest.mark.parametrize(("staged", "failure"), [(False, KeyboardInterrupt()), (True, OSError(28, "No space left"))])
 def test_resumed_run_gives_the_same_model(run, problem, monkeypatch, failure, staged):
-    Path("c.yaml").write_text(STAGED if staged else (problem / "quick.yaml").read_text())
+    Path("c.yaml").write_text(STAGED if staged else SOFT)
     words, save = ("train", problem / "dataset", "--config", "c.yaml", "--output", "m.json"), Checkpoint.save
     run(*words)
     unbroken = Path("m.json").read_bytes()
@@ -38,7 +46,7 @@ def test_resumed_run_gives_the_same_model(run, problem, monkeypatch, failure, st
 
 
 def test_time_budget_records_what_replays_it(problem):
-    hurried = vj.train(problem / "dataset", config=load_config(problem / "quick.yaml"), minutes=1e-6)
+    hurried = vj.train(problem / "dataset", config=tiny_config(boosting={"gradients": None}), minutes=1e-6)
     assert "time is up" in hurried.training["stopped"]
     replayed = vj.train(problem / "dataset", config=msgspec.convert(hurried.training["config"], Config))
     assert (replayed.cascade, replayed.presets) == (hurried.cascade, hurried.presets)

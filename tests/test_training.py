@@ -3,20 +3,21 @@ import msgspec
 import numpy as np
 import pytest
 import reference
+from tiny_training import tiny_config
 
 import vj
 from vj.dataset.patches import plain_windows
 from vj.formats.dataset_folder import open_dataset
 from vj.formats.model_json import encode_model
 from vj.kernels import screening
-from vj.model.config import Config, Jitter, MiningSettings
+from vj.model.config import Jitter, MiningSettings
 from vj.model.flatten import feature_at
 from vj.parallel import Workers
-from vj.training.calibration import operating_point
 from vj.training.features.pairs import PairPool
 from vj.training.samples import Samples, SampleSpace
 from vj.training.samples.jitter import Jitterer, looks_symmetric
-from vj.training.samples.mining import Miner, Order
+from vj.training.samples.mining import Miner, MiningRequest
+from vj.training.stopping import Reason, Stop
 
 
 def test_trained_model_finds_signs(problem):
@@ -35,32 +36,32 @@ def test_model_records_presets_and_origin(problem):
 
 
 def test_same_seed_same_bytes_at_any_jobs(problem):
-    def trained(seed, jobs):
-        return encode_model(vj.train(problem / "dataset", config=problem / "quick.yaml", seed=seed, jobs=jobs))
+    def trained(seed, jobs, **boosting):
+        return vj.train(problem / "dataset", config=tiny_config(boosting=boosting), seed=seed, jobs=jobs)
 
-    assert trained(0, 1) == trained(0, 3) == (problem / "model.json").read_text() != trained(1, 2)
+    # With the channels left open, the pilots run too.
+    assert encode_model(trained(0, 1, gradients=None)) == encode_model(trained(0, 3, gradients=None))
+    assert trained(0, 1).cascade != trained(1, 1).cascade
 
 
 def test_stops_by_itself_on_an_easy_problem(problem):
-    config = msgspec.convert({"cascade": {"positives": 2000, "negatives": 2000}, "mining": {"passes": 0.2}}, Config)
-    model = vj.train(problem / "dataset", config=config)
+    model = vj.train(problem / "dataset", config=tiny_config(cascade={"max_learners": 2000}))
     assert len(model.cascade.learners) < 500
-    assert "limit" not in model.training["stopped"]
+    assert Stop.from_sentence(model.training["stopped"]).reason in (Reason.NEGATIVES_EXHAUSTED, Reason.CONVERGED)
 
 
 def test_blank_backgrounds_are_named(problem, tmp_path):
     cv2.imwrite(str(tmp_path / "blank.png"), np.zeros((300, 300), np.uint8))
     dataset = vj.prepare(problem / "signs", tmp_path / "blank.png", tmp_path / "set")
     with pytest.raises(vj.VjError, match="backgrounds give no negatives"):
-        vj.train(dataset, config=Config(mining=MiningSettings(object_parts=0, passes=0.1)))
+        vj.train(dataset, config=tiny_config(mining={"object_parts": 0}))
 
 
 def test_mined_windows_pass_the_cascade(problem, rng):
     cascade = vj.load_model(problem / "model.json").cascade
     cascade = msgspec.structs.replace(cascade, stages=cascade.stages[:2])
-    [windows] = (
-        Miner(open_dataset(problem / "dataset"), MiningSettings(), Workers(2)).mine(cascade, Order(60), rng).windows
-    )
+    miner = Miner(open_dataset(problem / "dataset"), MiningSettings(), Workers(2))
+    windows = miner.mine(cascade, MiningRequest(wanted=60), rng).windows
     assert len(windows) == 60
     assert all(reference.window_sum(cascade, window) is not None for window in windows)
 
@@ -89,7 +90,7 @@ def test_screening_equals_reference(rng):
     ]
     assert values[:, 0].tolist() == expected
 
-    arrays, weights = (samples.integrals, samples.inverses), rng.integers(0, 1000, 512).astype(np.int32)
+    arrays, weights = (samples.integrals, samples.inverse_deviations), rng.integers(0, 1000, 512).astype(np.int32)
     ranges, above = np.empty((12, 2), np.float32), np.zeros((2, 12, 8), np.int32)
     screening.feature_ranges(
         *arrays, candidates.corners.ravel(), candidates.weights, 1, np.empty(32, np.float32), ranges
@@ -107,9 +108,3 @@ def test_screening_equals_reference(rng):
     costs = np.empty(12)
     screening.histogram_costs(above[0], above[1], screening.EXPONENTIAL, False, costs)
     np.testing.assert_allclose(costs, 2 * np.sqrt(histograms[0] * histograms[1]).sum(axis=1))
-
-
-def test_operating_point_lies_inside_the_gap():
-    trial = operating_point(np.linspace(20, 60, 100), np.array([1.0, 4.0]), objects_worth=50)
-    assert 8 < trial.threshold < 16
-    assert (trial.recall, trial.false_alarms) == (1, 0)

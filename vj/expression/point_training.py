@@ -21,7 +21,7 @@ from vj.formats.tables import read_rows
 from vj.kernels.histograms import coded_costs
 from vj.parallel import Workers
 from vj.progress import SILENT, Progress
-from vj.training.boosting.rules import RULES, Tally
+from vj.training.boosting.rules import RULES, Histogram
 
 _POSITIVES, _NEGATIVES = 2, 10
 _FEATURES, _TRIED = 1200, 150
@@ -96,7 +96,7 @@ def boost(codes: Pixels, positives: int, rounds: int, rng: np.random.Generator) 
         coded_costs(codes, tried, positives, weights, rule.impurity, np.empty((2, LEVELS)), costs)
         best = int(tried[costs.argmin()])
         positive, negative = (np.bincount(codes[best], weights * (labels == own), LEVELS) for own in (1, -1))
-        tally = Tally(positive.astype(float), negative.astype(float), positive + negative + 0.002)
+        tally = Histogram(positive.astype(float), negative.astype(float), positive + negative + 0.002)
         table = np.rint(_SHRINKAGE * TABLE_UNITS * rule.outputs(tally)).astype(int)
         sums += table[codes[best]] / TABLE_UNITS
         learners.append((best, table.tolist()))

@@ -1,33 +1,43 @@
 """What data would help most, in plain words."""
 
-from typing import Any
-
 from vj.formats.dataset_folder import Dataset
+from vj.training.calibration import Figures
+from vj.training.held_out import HeldOut
+from vj.training.stopping import Reason
 
 _ENOUGH_OBJECTS = 500
+_ENOUGH_HELD_OUT = 50
 _GOOD_RECALL = 0.95
+_OUT_OF_NEGATIVES = (Reason.NEGATIVES_EXHAUSTED, Reason.STAGE_NEGATIVES_EXHAUSTED, Reason.CONVERGED)
+_CUT_SHORT = (Reason.LEARNER_LIMIT, Reason.TIME_LIMIT)
 
 
-def advice(dataset: Dataset, stopped: str, figures: dict[str, Any]) -> list[str]:
-    """`figures` are the balanced preset's, on held-out data. The most useful step comes first."""
-    objects, held = len(dataset.patches), len(dataset.positive_numbers(held_out=True))
+def advice(dataset: Dataset, reason: Reason, figures: Figures) -> list[str]:
+    """Next steps, the most useful first, from why training stopped and from the balanced preset's figures."""
+    held_out = HeldOut.of(dataset)
+    checked_objects = len(dataset.positive_numbers(held_out=True))
     lines = []
-    if figures["recall"] < _GOOD_RECALL:
-        lines.append(
-            f"{1 - figures['recall']:.0%} of held-out objects are missed. "
-            + (
-                f"More pictures of the object would help most: go from {objects} to {max(2 * objects, 300)}."
-                if objects < _ENOUGH_OBJECTS
-                else "If they vary much in pose or shape, train a model for each kind; else try a larger --window."
-            )
-        )
-    if "used up" in stopped or "hardly any" in stopped or figures["false_alarms"] > figures["images"] / 2:
+    if figures.recall < _GOOD_RECALL:
+        remedy = _remedy_for_misses(len(dataset.patches))
+        lines.append(f"{1 - figures.recall:.0%} of {held_out.object_side} objects are missed. {remedy}")
+    if reason in _OUT_OF_NEGATIVES or figures.false_alarms > figures.images / 2:
         lines.append(
             "The backgrounds have taught all they can. Add pictures of the places where the detector will work, "
             "or feed its mistakes back with vj-eval --save-false."
         )
-    if "limit" in stopped or "time is up" in stopped:
+    if reason in _CUT_SHORT:
         lines.append("It was still improving: more time or a higher max_learners would lower the false alarms.")
-    if held < 50:
-        lines.append(f"The held-out figures rest on {held} objects; test on other pictures with vj-eval.")
+    if not held_out.is_complete:
+        lines.append(
+            f"There was too little to hold out, so the figures are on {held_out.description}, and flatter the model; "
+            "test on other pictures with vj-eval."
+        )
+    elif checked_objects < _ENOUGH_HELD_OUT:
+        lines.append(f"The held-out figures rest on {checked_objects} objects; test on other pictures with vj-eval.")
     return lines or ["Held-out results are good. Check them on pictures from another day or place with vj-eval."]
+
+
+def _remedy_for_misses(objects: int) -> str:
+    if objects < _ENOUGH_OBJECTS:
+        return f"More pictures of the object would help most: go from {objects} to {max(2 * objects, 300)}."
+    return "If they vary much in pose or shape, train a model for each kind; else try a larger --window."

@@ -1,29 +1,48 @@
-"""Work out each preset's scan settings and operating threshold on the held-out data."""
+"""Choose each preset's scan settings and score threshold, by running the real detector on the held-out data."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple, get_args
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from vj.detection.detector import Detector
 from vj.formats.dataset_folder import ZOOM, Dataset
 from vj.model.boxes import overlaps
 from vj.model.config import Config
-from vj.model.model import Model
-from vj.model.scan_settings import PRESETS, ScanSettings
+from vj.model.model import Model, Preset
+from vj.model.scan_settings import ScanSettings
 from vj.parallel import Workers
 from vj.progress import Progress
+from vj.training.by_class import Array
+from vj.training.held_out import HeldOut
 from vj.training.samples.scenes import background_scene, patch_sheet
 
-# From the densest scan to the sparsest. A preset takes the sparsest of its range that loses no more than it may.
-_LADDER = ((1.1, 1), (1.15, 1), (1.1, 2), (1.15, 2), (1.2, 2), (1.25, 2), (1.25, 3), (1.35, 3))
-_CHOICES = {"thorough": (range(2), 0.002), "balanced": (range(2, 6), 0.01), "fast": (range(5, 8), 0.05)}
-_FEWEST_SIGHTINGS, _MOST_SIGHTINGS = 400, 2000
-_OBJECTS_TO_TELL = 200
-"""Fewer held-out objects cannot show a loss of 1%, so each preset then takes the densest scan of its range."""
-_PER_SHEET = 49
+
+class _Choice(NamedTuple):
+    """A preset takes the sparsest of its scans whose errors exceed the least by no more than the tolerance."""
+
+    scans: tuple[ScanSettings, ...]
+    """From the densest to the sparsest."""
+    tolerance: float
+
+
+def _scans(*factors_and_steps: tuple[float, int]) -> tuple[ScanSettings, ...]:
+    return tuple(ScanSettings(scale_factor=factor, step=step) for factor, step in factors_and_steps)
+
+
+_CHOICES = {
+    "thorough": _Choice(_scans((1.1, 1), (1.15, 1)), tolerance=0.002),
+    "balanced": _Choice(_scans((1.1, 2), (1.15, 2), (1.2, 2), (1.25, 2)), tolerance=0.01),
+    "fast": _Choice(_scans((1.25, 2), (1.25, 3), (1.35, 3)), tolerance=0.05),
+}
+_OBJECTS_TO_COMPARE = 200
+"""Fewer held-out objects cannot show a loss of 1%, so each preset then takes its densest scan."""
+_VIEWS_PER_OBJECT = 6
+_FEWEST_VIEWS = 400
+_MOST_VIEWS = 2000
+_VIEWS_PER_SHEET = 49
 _MAX_PIXELS = 80e6
 _FOUND_OVERLAP = 0.5
 _OBJECTS_PER_MEGAPIXEL = 10
@@ -31,98 +50,148 @@ _LEAST_OBJECTS = 50
 _BELOW_THE_SMALLEST = 0.6
 
 
-class Trial(NamedTuple):
-    """How one scan setting does at its best threshold."""
+class OperatingPoint(NamedTuple):
+    """How one scan does at its best threshold."""
 
     threshold: float
     recall: float
     false_alarms: int
     errors: float
+    """Misses and false alarms, for each object."""
 
 
-def operating_point(found: NDArray[np.float64], false: NDArray[np.float64], objects_worth: float) -> Trial:
+class Figures(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a preset was measured to do, as the model records it."""
+
+    recall: float
+    false_alarms: int
+    images: int
+    megapixels: float
+    measured_on: str | None = None
+    """Says so if some of the data was not held out, such as "held-out objects and training backgrounds"."""
+
+
+class Calibrated(NamedTuple):
+    """Each preset's settings, and what they achieve."""
+
+    settings: dict[Preset, ScanSettings]
+    figures: dict[Preset, Figures]
+
+
+def operating_point(object_scores: Array, false_scores: Array, objects_worth: float) -> OperatingPoint:
     """The threshold with the fewest errors, if the backgrounds held `objects_worth` objects; missed ones score -inf.
 
     Among thresholds that are almost as good it takes the middle, which is the least likely to be an accident.
     """
-    found, false = np.sort(found), np.sort(false)
-    thresholds = np.linspace(0, max(np.median(found), 1e-3), 400)
-    misses, alarms = np.searchsorted(found, thresholds) / len(found), len(false) - np.searchsorted(false, thresholds)
-    errors = misses + alarms / objects_worth
+    thresholds = np.linspace(0, max(np.median(object_scores), 1e-3), 400)
+    miss_rates = np.searchsorted(np.sort(object_scores), thresholds) / len(object_scores)
+    false_alarms = len(false_scores) - np.searchsorted(np.sort(false_scores), thresholds)
+    errors = miss_rates + false_alarms / objects_worth
     good = np.flatnonzero(errors <= errors.min() + 0.002)
     best = good[len(good) // 2]
-    return Trial(round(float(thresholds[best]), 3), 1 - float(misses[best]), int(alarms[best]), float(errors.min()))
+    return OperatingPoint(
+        threshold=round(float(thresholds[best]), 3),
+        recall=1 - float(miss_rates[best]),
+        false_alarms=int(false_alarms[best]),
+        errors=float(errors.min()),
+    )
 
 
-class Calibration:
+def calibrate(model: Model, dataset: Dataset, config: Config, workers: Workers, progress: Progress) -> Calibrated:
+    """Fill in the scan settings that the config leaves open, for every preset."""
+    trials = _Trials(model, dataset, workers)
+    held_out = HeldOut.of(dataset)
+    heading = "Held out" if held_out.is_complete else f"On {held_out.description}"
+    can_compare = len(dataset.positive_numbers(held_out=True)) >= _OBJECTS_TO_COMPARE
+    smallest = smallest_size(dataset)
+    calibrated = Calibrated(settings={}, figures={})
+
+    presets = get_args(Preset)
+    for preset in progress.track("Choosing scan settings", presets, len(presets)):
+        given = config.scan_settings(preset)
+        if given.drop_stages:  # A short cascade lets so much through without them that all boxes merge.
+            given = replace(given, drop_stages=min(given.drop_stages, len(model.cascade.stages) // 10))
+        scans, tolerance = _CHOICES[preset]
+        options = [given.over(scan) for scan in (scans if can_compare else scans[:1])]
+        points = {option: trials.measure(preset, option) for option in options}
+        most_errors = min(point.errors for point in points.values()) + tolerance
+        chosen = next(option for option in reversed(options) if points[option].errors <= most_errors)
+        point = points[chosen]
+
+        calibrated.settings[preset] = chosen.over(ScanSettings(threshold=point.threshold, smallest=smallest))
+        calibrated.figures[preset] = Figures(
+            recall=round(point.recall, 4),
+            false_alarms=point.false_alarms,
+            images=len(trials.backgrounds),
+            megapixels=round(trials.megapixels, 2),
+            measured_on=None if held_out.is_complete else held_out.description,
+        )
+        progress.say(
+            f"{heading}, {preset} (scale factor {chosen.scale_factor:g}, step {chosen.step:g}): {point.recall:.1%} "
+            f"found, with {point.false_alarms} false alarms in {len(trials.backgrounds)} images"
+        )
+    return calibrated
+
+
+def smallest_size(dataset: Dataset) -> tuple[float, float] | None:
+    """The least width worth scanning for, in pixels and as a share of the picture's side.
+
+    Boxes in whole pictures show how small the objects come. Far below that, a scan finds only false alarms.
+    """
+    positives = dataset.index.positives
+    if not all(entry.picture_side for entry in positives):
+        return None
+    box_width, _ = dataset.index.box
+    widths = np.array([(entry.width, entry.width / entry.picture_side) for entry in positives])
+    pixels, share = _BELOW_THE_SMALLEST * box_width * np.quantile(widths, 0.02, axis=0)
+    return max(round(float(pixels), 1), 1), min(round(float(share), 4), 1)
+
+
+class _Trials:
+    """Measures scan settings on sheets of the held-out objects, and on the held-out backgrounds."""
+
     def __init__(self, model: Model, dataset: Dataset, workers: Workers) -> None:
-        self._model, self._dataset, self._workers = replace(model, box=(1.0, 1.0)), dataset, workers
-        held_out = np.random.default_rng(0).permutation(dataset.positive_numbers(held_out=True))
-        sightings = min(max(6 * len(held_out), _FEWEST_SIGHTINGS), _MOST_SIGHTINGS)
-        self._sheets = np.array_split(np.resize(held_out, sightings), sightings // _PER_SHEET + 1)
-        self._can_tell = len(held_out) >= _OBJECTS_TO_TELL
+        self._model = replace(model, box=(1.0, 1.0))  # A sheet's true boxes are whole windows.
+        self._dataset = dataset
+        self._workers = workers
+        self._known: dict[tuple[str, ScanSettings], OperatingPoint] = {}
+
+        objects = np.random.default_rng(0).permutation(dataset.positive_numbers(held_out=True))
+        views = min(max(_VIEWS_PER_OBJECT * len(objects), _FEWEST_VIEWS), _MOST_VIEWS)
+        self._sheets = np.array_split(np.resize(objects, views), views // _VIEWS_PER_SHEET + 1)
+
         numbers = np.random.default_rng(0).permutation(dataset.background_numbers(held_out=True))
         areas = np.array([math.prod(dataset.background(number).shape[:2]) for number in numbers])
-        self._backgrounds = numbers[: np.searchsorted(np.cumsum(areas), _MAX_PIXELS) + 1].tolist()
-        self._megapixels = float(areas[: len(self._backgrounds)].sum() / 1e6)
-        self._trials: dict[tuple[str, ScanSettings], Trial] = {}
+        count = np.searchsorted(np.cumsum(areas), _MAX_PIXELS) + 1
+        self.backgrounds = numbers[:count].tolist()
+        self.megapixels = float(areas[:count].sum() / 1e6)
 
-    def presets(self, config: Config, progress: Progress) -> tuple[dict[Any, ScanSettings], dict[str, Any]]:
-        """Each preset's settings, and its held-out figures. What the config sets is kept."""
-        settings, figures = {}, {}
-        for preset in progress.track("Choosing scan settings", PRESETS, len(PRESETS)):
-            given, (rungs, allowed) = config.scan_settings(preset), _CHOICES[preset]
-            if given.drop_stages:  # A short cascade lets so much through without them that all boxes merge.
-                given = replace(given, drop_stages=min(given.drop_stages, len(self._model.cascade.stages) // 10))
-            options = [given.over(ScanSettings(scale_factor=_LADDER[rung][0], step=_LADDER[rung][1])) for rung in rungs]
-            options = options if self._can_tell else options[:1]
-            errors = [self._trial(preset, option).errors for option in options]
-            chosen = [option for option, own in zip(options, errors, strict=True) if own <= min(errors) + allowed][-1]
-            trial = self._trial(preset, chosen)
-            settings[preset] = chosen.over(ScanSettings(threshold=trial.threshold, smallest=self._smallest()))
-            progress.say(self._report(preset, chosen, trial))
-            figures[preset] = {
-                "recall": round(trial.recall, 4),
-                "false_alarms": trial.false_alarms,
-                "images": len(self._backgrounds),
-                "megapixels": round(self._megapixels, 2),
-            }
-        return settings, figures
+    def measure(self, preset: str, settings: ScanSettings) -> OperatingPoint:
+        # Presets that are not pruned run the same cascade, and so can share results.
+        key = (preset if preset in self._model.pruned else "", settings)
+        if key not in self._known:
+            detector = Detector(self._model, preset, jobs=1, config=Config(scan=replace(settings, threshold="none")))
+            objects = self._workers.map(lambda number: self._object_scores(detector, number), range(len(self._sheets)))
+            false = self._workers.map(lambda number: self._false_scores(detector, number), self.backgrounds)
+            worth = _OBJECTS_PER_MEGAPIXEL * self.megapixels + _LEAST_OBJECTS
+            self._known[key] = operating_point(np.concatenate(list(objects)), np.concatenate(list(false)), worth)
+        return self._known[key]
 
-    def _smallest(self) -> tuple[float, float] | None:
-        """Boxes in whole pictures show how small the objects come. Far below that, a scan finds only false alarms."""
-        index = self._dataset.index
-        if not all(entry.picture_side for entry in index.positives):
-            return None
-        widths = np.array([(entry.width, entry.width / entry.picture_side) for entry in index.positives])
-        pixels, share = _BELOW_THE_SMALLEST * index.box[0] * np.quantile(widths, 0.02, axis=0)
-        return max(round(float(pixels), 1), 1), min(round(float(share), 4), 1)
-
-    def _report(self, preset: str, settings: ScanSettings, trial: Trial) -> str:
-        return (
-            f"Held out, {preset} (scale factor {settings.scale_factor:g}, step {settings.step:g}): {trial.recall:.1%} "
-            f"found, with {trial.false_alarms} false alarms in {len(self._backgrounds)} images"
-        )
-
-    def _trial(self, preset: str, settings: ScanSettings) -> Trial:
-        if (key := (preset if preset in self._model.pruned else "", settings)) not in self._trials:
-            base = Detector(self._model, preset, jobs=1, config=Config(scan=replace(settings, threshold="none")))
-            found = self._workers.map(lambda number: self._object_scores(base, number), range(len(self._sheets)))
-            false = self._workers.map(lambda number: self._false_scores(base, number), self._backgrounds)
-            worth = _OBJECTS_PER_MEGAPIXEL * self._megapixels + _LEAST_OBJECTS
-            self._trials[key] = operating_point(np.concatenate(list(found)), np.concatenate(list(false)), worth)
-        return self._trials[key]
-
-    def _object_scores(self, base: Detector, number: int) -> NDArray[np.float64]:
-        """Each sheet is scanned from another first scale, so objects fall anywhere between two levels."""
+    def _object_scores(self, detector: Detector, number: int) -> Array:
+        """The best score on each object of one sheet, or minus infinity for a miss."""
         sheet = patch_sheet(self._dataset.patches[self._sheets[number]], self._dataset.window)
-        width, factor = ZOOM * self._dataset.window[0], base.settings.scale_factor or 1.25
-        smallest = width / 1.5 * factor ** (number / len(self._sheets) - 0.5)
-        found = base.with_settings(min_size=smallest, max_size=1.5 * width).detect_planes(sheet.pixels)
-        is_hit = overlaps(sheet.objects[:, :4], found.boxes) > _FOUND_OVERLAP
+        window_width, _ = self._dataset.window
+        object_width = ZOOM * window_width
+        # Each sheet is scanned from another first scale, so objects fall anywhere between two levels.
+        phase = number / len(self._sheets) - 0.5
+        min_size = object_width / 1.5 * (detector.settings.scale_factor or 1.25) ** phase
+        max_size = 1.5 * object_width
+        min_size = min(max(min_size, window_width), max_size)  # Only a very coarse scale factor gets this far.
+        found = detector.with_settings(min_size=min_size, max_size=max_size).detect_planes(sheet.pixels)
+        is_hit = overlaps(sheet.boxes, found.boxes) > _FOUND_OVERLAP
         return np.where(is_hit, found.scores, -np.inf).max(axis=1, initial=-np.inf)
 
-    def _false_scores(self, detector: Detector, number: int) -> NDArray[np.float64]:
+    def _false_scores(self, detector: Detector, number: int) -> Array:
         scene = background_scene(self._dataset, number)
         found = detector.detect_planes(scene.pixels)
         return found.scores[scene.are_background(found.boxes)]

@@ -11,16 +11,28 @@ import numpy as np
 from vj.errors import VjError, differences
 from vj.formats.dataset_folder import Dataset
 from vj.formats.files import naming, whole_file
+from vj.formats.images import Pixels
 from vj.model.cascade import Cascade, Stage
 from vj.model.validation import validate
 from vj.training.state import Round, State
+from vj.training.stopping import Stop
 
 FORMAT = "vj-checkpoint"
 VERSION = 1
-_DAMAGE = (
-    ValueError, KeyError, EOFError, RuntimeError, MemoryError, OverflowError, AttributeError, SyntaxError, TokenError,
-    zipfile.BadZipFile, msgspec.MsgspecError,
-)  # fmt: skip
+# All that NumPy, zipfile and msgspec raise on a damaged file.
+_READING_ERRORS = (
+    AttributeError,
+    EOFError,
+    KeyError,
+    MemoryError,
+    OverflowError,
+    RuntimeError,
+    SyntaxError,
+    TokenError,
+    ValueError,
+    msgspec.MsgspecError,
+    zipfile.BadZipFile,
+)
 
 
 class _Record(msgspec.Struct):
@@ -30,40 +42,67 @@ class _Record(msgspec.Struct):
     stages: list[Stage]
     rounds: list[Round]
     stopped: str
+    """The stop's sentence, or nothing while the training goes on."""
 
 
 class Checkpoint:
-    """`job` holds all that decides the result: the seed, the settings and a summary of the data."""
+    """An .npz file of a JSON record and the negatives.
+
+    `job` holds all that decides the result: the seed, the settings and a summary of the data.
+    """
 
     def __init__(self, path: Path, job: dict[str, Any], dataset: Dataset) -> None:
-        self.path, self._job, self._window = path, msgspec.json.decode(msgspec.json.encode(job)), dataset.window
+        self.path = path
+        self._job = msgspec.json.decode(msgspec.json.encode(job))  # As it will be read back.
+        self._window = dataset.window
 
     def save(self, state: State) -> None:
-        record = msgspec.json.encode(_Record(FORMAT, VERSION, self._job, state.stages, state.rounds, state.stopped))
+        """Replace the file in one step, so that an interruption leaves the previous round's."""
+        record = _Record(
+            format=FORMAT,
+            version=VERSION,
+            job=self._job,
+            stages=state.stages,
+            rounds=state.rounds,
+            stopped=state.stop.sentence() if state.stop else "",
+        )
         with whole_file(self.path, "wb") as file:
-            np.savez(file, record=np.frombuffer(record, np.uint8), negatives=state.negatives)
+            np.savez(file, record=np.frombuffer(msgspec.json.encode(record), np.uint8), negatives=state.negatives)
 
     def load(self) -> State:
-        try:
-            with naming(self.path), open(self.path, "rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-                if any(member.compress_type for member in zipfile.ZipFile(file).infolist()):
-                    raise ValueError("it is compressed")
-                record, negatives = msgspec.json.decode(arrays["record"].tobytes(), type=_Record), arrays["negatives"]
-        except _DAMAGE as error:
-            raise VjError(f"{self.path}: damaged checkpoint ({error}); delete it to start afresh") from None
+        """The saved state. A file that is damaged, or of another job, raises a VjError."""
+        record, negatives = self._read()
         if (record.format, record.version) != (FORMAT, VERSION):
             raise VjError(f"{self.path}: checkpoint format {record.version} needs a newer vj")
         if changes := sorted(differences(record.job, self._job)):
             raise VjError(
                 f"{self.path}: cannot resume, since {'; '.join(changes)}. Undo that, or delete it to start afresh"
             )
-        shape = self._window[::-1]
         try:
             validate(Cascade(self._window, tuple(record.stages), 0.0))
-            if negatives.ndim < 3:
-                raise VjError("it holds no windows")
-            if negatives.size and (negatives.dtype != np.uint8 or negatives.shape[1:] not in (shape, (*shape, 3))):
-                raise VjError("its negatives do not fit the window")
-        except VjError as error:
-            raise VjError(f"{self.path}: damaged checkpoint ({error}); delete it to start afresh") from None
-        return State(record.stages, record.rounds, negatives, record.stopped)
+            self._check_negatives(negatives)
+            stop = Stop.from_sentence(record.stopped) if record.stopped else None
+        except (VjError, ValueError) as error:
+            raise self._damaged(error) from None
+        return State(record.stages, record.rounds, negatives, stop)
+
+    def _read(self) -> tuple[_Record, Pixels]:
+        try:
+            with naming(self.path), open(self.path, "rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+                if any(member.compress_type for member in zipfile.ZipFile(file).infolist()):
+                    raise ValueError("it is compressed")
+                record = msgspec.json.decode(arrays["record"].tobytes(), type=_Record)
+                return record, arrays["negatives"]
+        except _READING_ERRORS as error:
+            raise self._damaged(error) from None
+
+    def _check_negatives(self, negatives: Pixels) -> None:
+        if negatives.ndim < 3:
+            raise VjError("it holds no windows")
+        width, height = self._window
+        fits = negatives.dtype == np.uint8 and negatives.shape[1:] in ((height, width), (height, width, 3))
+        if negatives.size and not fits:
+            raise VjError("its negatives do not fit the window")
+
+    def _damaged(self, error: Exception) -> VjError:
+        return VjError(f"{self.path}: damaged checkpoint ({error}); delete it to start afresh")

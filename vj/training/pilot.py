@@ -1,6 +1,9 @@
-"""Short trainings before the real one: they choose the channels, settle loose boxes, and spot unlabelled objects."""
+"""Short trainings before the real one: they choose the channels, refine loose boxes, and spot unlabelled objects."""
 
+import math
+import time
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -9,45 +12,111 @@ from vj.model.cascade import Cascade
 from vj.model.config import Config
 from vj.parallel import Workers
 from vj.progress import SILENT, Progress
-from vj.training.label_repair import settled, without_unlabelled
+from vj.training.label_repair import exclude_unlabelled, refine_boxes
+from vj.training.loop import train_rounds
+from vj.training.samples.mining import ScanCounts
+from vj.training.samples.sizing import MemoryCapError
+from vj.training.schedules import SCHEDULES
 from vj.training.schedules.soft import SoftSchedule
 from vj.training.state import State
+from vj.training.stopping import Reason
 
 _LEARNERS = 24
 _SAMPLES = 3000
 _GAIN = 0.75
 """More channels cost speed and export, so they must cut the false alarms to this share."""
-_FEWEST_RIVALS = 10
+_FEWEST_FALSE_POSITIVES = 10
 
 
-@dataclass(frozen=True)
-class _Pilot:
+class Setup(NamedTuple):
+    """Data and settings to train with. The choice of channels is made, and the data is grey unless colour is used."""
+
     dataset: Dataset
     config: Config
+    is_cut_short: bool = False
+    """The deadline cut the pilots short. `config` then asks for just what they did, so it gives this setup again."""
+
+    @property
+    def channels(self) -> str:
+        """Such as "grey + gradients"."""
+        names = ["grey"]
+        if self.config.boosting.colour:
+            names.append("colour")
+        if self.config.boosting.gradients:
+            names.append("gradients")
+        return " + ".join(names)
+
+
+class _Pilot(NamedTuple):
     cascade: Cascade
-    rivals: float
-    scanned: int
-
-    @property
-    def rate(self) -> float:
-        return self.rivals / self.scanned
-
-    @property
-    def name(self) -> str:
-        return (
-            "grey"
-            + " + colour" * bool(self.config.boosting.colour)
-            + " + gradients" * bool(self.config.boosting.gradients)
-        )
+    held_out: ScanCounts
 
 
-def _with_channels(dataset: Dataset, config: Config, gradients: bool, colour: bool) -> tuple[Dataset, Config]:
-    boosting = replace(config.boosting, gradients=gradients, colour=colour)
-    return dataset if colour else dataset.in_grey(), replace(config, boosting=boosting)
+class _OutOfTimeError(Exception):
+    """A pilot could not finish, and half of one tells nothing."""
 
 
-def _fly(dataset: Dataset, config: Config, seed: int, workers: Workers) -> _Pilot:
-    brief = replace(
+@dataclass
+class Pilots:
+    """Makes the choices that a config leaves to trial. `deadline` is a reading of time.monotonic."""
+
+    workers: Workers
+    seed: int = 0
+    progress: Progress = SILENT
+    deadline: float = math.inf
+
+    def choose_setup(self, dataset: Dataset, config: Config) -> Setup:
+        """The data and settings for the real training. Samples over the memory cap are refused before any pilot."""
+        if config.boosting.colour and not dataset.index.has_colour:
+            self.progress.say("The data set is grey, so there are no colour channels.")
+        best, *richer = _channel_options(dataset, config)
+        has_boxes = any(entry.picture_side for entry in dataset.index.positives)
+        repairs_labels = config.boosting.features == "pairs" and config.dataset.settle and has_boxes
+        if not richer and not repairs_labels:
+            return best
+
+        try:
+            best_pilot = self._train_pilot(best)
+            for option in self.progress.track("Trying channels", richer, len(richer)):
+                drops_colour = best.config.boosting.colour and not option.config.boosting.colour
+                if drops_colour or best_pilot.held_out.false_positives < _FEWEST_FALSE_POSITIVES:
+                    continue
+                pilot = self._train_pilot(option)
+                ratio = pilot.held_out.false_positive_rate / best_pilot.held_out.false_positive_rate
+                self.progress.say(
+                    f"Trial: {option.channels} gives {ratio:.2f} times the false alarms of {best.channels}."
+                )
+                if ratio < _GAIN:
+                    best = option
+                    best_pilot = pilot
+            self.progress.say(f"Channels: {best.channels}.")
+            return self._repair_labels(best, best_pilot.cascade) if repairs_labels else best
+        except _OutOfTimeError:
+            self.progress.say(
+                f"No time is left for trials, so it uses {best.channels}, and the labels as they are. "
+                "The config in the model records that."
+            )
+            unrepaired = replace(best.config, dataset=replace(config.dataset, settle=False))
+            return Setup(best.dataset, unrepaired, is_cut_short=True)
+
+    def _repair_labels(self, setup: Setup, cascade: Cascade) -> Setup:
+        refined = setup._replace(dataset=refine_boxes(setup.dataset, cascade, self.workers))
+        sharper = self._train_pilot(refined).cascade
+        return setup._replace(dataset=exclude_unlabelled(refined.dataset, sharper, self.workers, self.progress))
+
+    def _train_pilot(self, setup: Setup) -> _Pilot:
+        if time.monotonic() > self.deadline:
+            raise _OutOfTimeError
+        config = _pilot_config(setup.config)
+        schedule = SoftSchedule(setup.dataset, config, self.workers, seed=self.seed, deadline=self.deadline)
+        state = State()
+        if train_rounds(schedule, state).reason is Reason.TIME_LIMIT:
+            raise _OutOfTimeError
+        return _Pilot(schedule.cascade(state), schedule.held_out_false_positives(state))
+
+
+def _pilot_config(config: Config) -> Config:
+    return replace(
         config,
         boosting=replace(
             config.boosting, candidates=300, search_samples=2048, gradients_after=0, learner="table", depth=1
@@ -55,38 +124,34 @@ def _fly(dataset: Dataset, config: Config, seed: int, workers: Workers) -> _Pilo
         cascade=replace(config.cascade, max_learners=_LEARNERS, miss_rate=0.0, positives=_SAMPLES, negatives=_SAMPLES),
         mining=replace(config.mining, passes=min(config.mining.passes, 0.3)),
     )
-    schedule, state = SoftSchedule(dataset, brief, seed, workers, SILENT), State()
-    while not state.stopped:
-        schedule.advance(state)
-    harvest = schedule.held_out_rivals(state)
-    return _Pilot(dataset, config, schedule.cascade(state), harvest.above_bar, harvest.scanned)
 
 
-def scouted(
-    dataset: Dataset, config: Config, seed: int, workers: Workers, progress: Progress
-) -> tuple[Dataset, Config]:
-    """The data and settings for the real training, in which no choice of channels is left open."""
-    given, has_choice = config.boosting, config.boosting.features == "pairs"
-    if given.colour and not dataset.index.has_colour:
-        progress.say("The data set is grey, so there are no colour channels.")
-    colours = [False, True] if given.colour is None else [given.colour]
-    gradients = [False, True] if given.gradients is None else [given.gradients]
-    options = [(a, b) for a in gradients for b in colours if has_choice and (dataset.index.has_colour or not b)]
-    options = options or [(bool(given.gradients), False)]
-    settles = has_choice and config.dataset.settle and any(entry.picture_side for entry in dataset.index.positives)
-    if len(options) == 1 and not settles:
-        return _with_channels(dataset, config, *options[0])
-    best = _fly(*_with_channels(dataset, config, *options[0]), seed, workers)
-    for option in progress.track("Trying channels", options[1:], len(options) - 1):
-        if best.rivals >= _FEWEST_RIVALS and option[1] >= bool(best.config.boosting.colour):
-            other = _fly(*_with_channels(dataset, config, *option), seed, workers)
-            progress.say(
-                f"Trial: {other.name} gives {other.rate / best.rate:.2f} times the false alarms of {best.name}."
-            )
-            best = other if other.rate < _GAIN * best.rate else best
-    progress.say(f"Channels: {best.name}.")
-    if not settles:
-        return best.dataset, best.config
-    dataset = settled(best.dataset, best.cascade, workers)
-    cascade = _fly(dataset, best.config, seed, workers).cascade
-    return without_unlabelled(dataset, cascade, workers, progress), best.config
+def _channel_options(dataset: Dataset, config: Config) -> list[Setup]:
+    """The choices of channels that the config leaves open and the memory cap allows, the leanest first."""
+    given = config.boosting
+    has_channels = given.features == "pairs"
+    gradient_options = _options(given.gradients) if has_channels else [False]
+    colour_options = _options(given.colour) if has_channels and dataset.index.has_colour else [False]
+    grey = dataset if all(colour_options) else dataset.in_grey()
+    leanest, *richer = (
+        Setup(dataset if colour else grey, replace(config, boosting=replace(given, gradients=gradients, colour=colour)))
+        for gradients in gradient_options
+        for colour in colour_options
+    )
+    # If even the leanest is over the cap, this raises the error.
+    SCHEDULES[config.cascade.schedule].sample_counts(leanest.dataset, leanest.config)
+    return [leanest, *filter(_fits_in_memory, richer)]
+
+
+def _options(given: bool | None) -> list[bool]:
+    return [False, True] if given is None else [given]
+
+
+def _fits_in_memory(setup: Setup) -> bool:
+    """Whether both its pilot and the real training would."""
+    try:
+        SoftSchedule.sample_counts(setup.dataset, _pilot_config(setup.config))
+        SCHEDULES[setup.config.cascade.schedule].sample_counts(setup.dataset, setup.config)
+    except MemoryCapError:
+        return False
+    return True

@@ -11,8 +11,10 @@ from vj.model.model import Model
 from vj.parallel import Workers
 from vj.progress import Progress
 from vj.training.checkpoint import Checkpoint
+from vj.training.loop import train_rounds
 from vj.training.schedules.staged import StagedSchedule
 from vj.training.state import State
+from vj.training.stopping import Reason, Stop
 
 
 def train_in_folder(
@@ -24,26 +26,41 @@ def train_in_folder(
     jobs: int | None,
     progress: Progress,
 ) -> None:
-    """As with the old tool, a second run goes on from the stages that are there, and may ask for more or fewer."""
-    output, wanted = folder / "cascade.xml", config.stages.count
+    """As with the old tool, a second run goes on from the stages that are there, and may ask for more or fewer.
+
+    `fixed_flags` are those that must be the same in every run.
+    """
+    output = folder / "cascade.xml"
+    wanted = config.stages.count
     check_writable(output)
-    saved = Checkpoint(folder / "checkpoint.npz", {**fixed_flags, "data": dataset.summary()}, dataset)
-    state = saved.load() if saved.path.exists() else State()
+    checkpoint = Checkpoint(folder / "checkpoint.npz", {**fixed_flags, "data": dataset.summary()}, dataset)
+    state = checkpoint.load() if checkpoint.path.exists() else State()
     if state.stages:
-        progress.say(f"Going on from the {len(state.stages)} stages in {saved.path}.")
+        progress.say(f"Going on from the {len(state.stages)} stages in {checkpoint.path}.")
     elif output.exists():
-        spare = next(path for number in itertools.count(1) if not (path := folder / f"cascade.{number}.xml").exists())
-        with naming(spare):
-            spare.write_bytes(output.read_bytes())
-        progress.say(f"{output} is from another trainer; a copy is kept as {spare}.")
-    state.stopped = f"all {wanted} stages are trained" if len(state.stages) >= wanted else ""
-    with Workers(jobs) as workers:
-        schedule = StagedSchedule(dataset, config, 0, workers, progress)
-        while True:
-            if not state.stopped:
-                schedule.advance(state)
-                saved.save(state)
-            save_model(Model(State(state.stages[:wanted]).cascade(dataset.window, config)), output, old_layout)
-            if state.stopped:
-                progress.say(f"Stopped: {state.stopped}. Wrote {output}.")
-                return
+        progress.say(f"{output} is from another trainer; a copy is kept as {_keep_copy(output)}.")
+
+    def write_cascade(state: State) -> None:
+        cascade = State(state.stages[:wanted]).cascade(dataset.window, config)
+        save_model(Model(cascade), output, old_layout)
+
+    def after_round(state: State) -> None:
+        checkpoint.save(state)
+        write_cascade(state)
+
+    if len(state.stages) >= wanted:
+        stop = Stop(Reason.STAGE_LIMIT, wanted)
+        write_cascade(state)
+    else:
+        state.stop = None  # What stopped the last run may not stop this one.
+        with Workers(jobs) as workers:
+            stop = train_rounds(StagedSchedule(dataset, config, workers, progress=progress), state, after_round)
+    progress.say(f"Stopped: {stop.sentence()}. Wrote {output}.")
+
+
+def _keep_copy(output: Path) -> Path:
+    names = (output.with_name(f"cascade.{number}.xml") for number in itertools.count(1))
+    copy = next(path for path in names if not path.exists())
+    with naming(copy):
+        copy.write_bytes(output.read_bytes())
+    return copy

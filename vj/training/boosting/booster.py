@@ -1,88 +1,103 @@
-"""One round of boosting, for any rule, kind of learner and pool of features."""
+"""One step of boosting, for any rule, kind of weak learner and pool of features."""
+
+from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vj.model.cascade import Haar, Learner, Table, Tree
 from vj.model.config import BoostingSettings
 from vj.model.flatten import feature_at
-from vj.training.boosting.rules import RULES, Array, Tally
-from vj.training.boosting.search import Search
-from vj.training.boosting.tables import bins_of, even_bins
-from vj.training.boosting.trees import Cells, Cut, best_cut, grow_tree
-from vj.training.samples import Classes, SampleSpace, Weights
+from vj.training.boosting.rules import RULES, Histogram
+from vj.training.boosting.search import FeatureSearch
+from vj.training.boosting.tables import bins_of, even_bins, fit_table
+from vj.training.boosting.trees import Split, best_split, grow_tree
+from vj.training.boosting.weights import Cells, sample_weights, weight_histogram
+from vj.training.by_class import Array, ByClass
+from vj.training.samples import Candidates, Samples, SampleSpace
 
 _TABLE_UNITS = 256
-_EXACT_CUT_VALUES = 400_000
+_VALUES_TO_SORT = 400_000
+"""Features times samples in the exact search for one split."""
 
 
 class Booster:
-    """Adds learners to a sum over two classes of samples."""
+    """Adds weak learners to a sum F(x), which is to be high on the positives and low on the negatives."""
+
+    sums: ByClass[Array]
+    """(samples,) for each class: F(x), or minus infinity for a sample that the cascade has rejected."""
+    centre: float
+    """The sum that speaks for neither class: for discrete AdaBoost, half of all votes."""
 
     def __init__(self, space: SampleSpace, settings: BoostingSettings, rng: np.random.Generator) -> None:
-        self._settings, self._rule = settings, RULES[settings.rule]
-        self._search = Search(space, settings, self._rule.impurity, rng)
+        self._settings = settings
+        self._rule = RULES[settings.rule]
+        self._search = FeatureSearch(space, settings, self._rule.impurity, rng)
 
-    def start(self, classes: Classes, rng: np.random.Generator, carried: list[Array] | None = None) -> None:
-        """Begin a classic stage from zero, or go on from `carried` sums, in which minus infinity marks the rejected."""
-        self._classes, self._is_carried = classes, carried is not None
-        self.sums = carried or [np.zeros(len(samples)) for samples in classes]
+    def start(self, classes: ByClass[Samples], rng: np.random.Generator, carried: ByClass[Array] | None = None) -> None:
+        """Take new samples. A classic stage starts from zero, and a soft cascade from the sums `carried` so far."""
+        self._classes = classes
+        self._is_carried = carried is not None
+        self.sums = carried or ByClass(np.zeros(len(classes.positive)), np.zeros(len(classes.negative)))
         self.centre = 0.0
-        """The sum that speaks for neither class: for discrete AdaBoost, half of all votes."""
         self._search.restart(rng)
 
     def add_learner(self, shrinkage: float = 1.0, effort: int = 1, gradients: bool = True) -> Learner:
-        margins = [np.where(self.sums[0] == -np.inf, np.inf, self.sums[0] - self.centre), self.centre - self.sums[1]]
-        weights = self._weights(margins)
+        """Fit the next learner to the weighted samples, and add its outputs, times `shrinkage`, to the sums.
+
+        `effort` multiplies the number of features tried. Without `gradients`, those channels are passed over.
+        """
+        margins = self._margins()
+        weights = sample_weights(margins, self._rule, cap=self._settings.weight_cap, balance_classes=self._is_carried)
         learner: Learner
         if self._settings.learner == "table":
-            best = self._search.best(self._classes, weights, 1, effort, gradients)
-            values, count = [samples.values(best)[0] for samples in self._classes], self._settings.bins
-            low, scale = even_bins(values, weights, count)
-            cells = [bins_of(own, low, scale, count) for own in values]
-            tally = self._tally(cells, count, weights, margins)
-            outputs = np.round(shrinkage * self._rule.outputs(tally) * _TABLE_UNITS) / _TABLE_UNITS
-            feature = feature_at(best.features[0])
-            assert isinstance(feature, Haar)
-            learner = Table(feature, low, scale, tuple(outputs.tolist()))
+            best = self._search.best(self._classes, weights, count=1, effort=effort, gradients=gradients)
+            learner = self._add_table(best, weights, margins, shrinkage)
         else:
-            nodes, cells = grow_tree(weights, self._settings.depth, lambda own: self._best_cut(own, effort, gradients))
-            tally = self._tally(cells, len(nodes) + 1, weights, margins)
-            outputs = (shrinkage * self._rule.outputs(tally)).astype(np.float32)
+            nodes, leaves = grow_tree(
+                weights, self._settings.depth, lambda in_branch: self._best_split(in_branch, effort, gradients)
+            )
+            histogram = weight_histogram(leaves, len(nodes) + 1, weights, margins, self._rule)
+            outputs = (shrinkage * self._rule.outputs(histogram)).astype(np.float32)  # As the scanner holds them.
+            self._add_outputs(outputs, leaves, histogram, shrinkage)
             learner = Tree(nodes, tuple(outputs.tolist()))
-        for sums, own in zip(self.sums, cells, strict=True):
-            sums += outputs[own]
-        self.centre += shrinkage * self._rule.centre(tally)
         return learner
 
-    def _weights(self, margins: list[Array]) -> Weights:
-        """Each class starts with half of the weight. A carried sum keeps it so, as its negatives are renewed."""
-        logs = [self._rule.log_weights(own) - np.log(len(own)) for own in margins]
-        tops = [own.max() for own in logs]
-        weights = [np.exp(own - (top if self._is_carried else max(tops))) for own, top in zip(logs, tops, strict=True)]
-        for own in weights:
-            if self._settings.weight_cap:
-                np.minimum(own, self._settings.weight_cap * own.mean(), out=own)
-        totals = [own.sum() for own in weights]
-        positive, negative = (
-            own / (2 * total if self._is_carried else sum(totals)) for own, total in zip(weights, totals, strict=True)
+    def _margins(self) -> ByClass[Array]:
+        """A rejected positive cannot be won back, so it gets an infinite margin, and with that no weight."""
+        is_rejected = self.sums.positive == -np.inf
+        return ByClass(
+            positive=np.where(is_rejected, np.inf, self.sums.positive - self.centre),
+            negative=self.centre - self.sums.negative,
         )
-        return positive, negative
 
-    def _tally(self, cells: Cells, count: int, weights: Weights, margins: list[Array]) -> Tally:
-        sums, curvature = [], np.zeros(count)
-        for own, weight, margin in zip(cells, weights, margins, strict=True):
-            sums.append(np.bincount(own, weight, count).astype(np.float64))
-            factors = self._rule.curvature(margin)
-            curvature += sums[-1] if factors is None else np.bincount(own, weight * factors, count)
-        return Tally(sums[0], sums[1], curvature)
+    def _add_table(self, best: Candidates, weights: ByClass[Array], margins: ByClass[Array], shrinkage: float) -> Table:
+        bin_count = self._settings.bins
+        [positive_values] = self._classes.positive.values(best)
+        [negative_values] = self._classes.negative.values(best)
+        low, scale = even_bins(ByClass(positive_values, negative_values), weights, bin_count)
+        bins: Cells = ByClass(
+            positive=bins_of(positive_values, low, scale, bin_count),
+            negative=bins_of(negative_values, low, scale, bin_count),
+        )
+        histogram = weight_histogram(bins, bin_count, weights, margins, self._rule)
+        outputs = fit_table(histogram, self._rule, shrinkage, _TABLE_UNITS)
+        self._add_outputs(outputs, bins, histogram, shrinkage)
+        feature = feature_at(best.features[0])
+        assert isinstance(feature, Haar)
+        return Table(feature, low, scale, tuple(outputs.tolist()))
 
-    def _best_cut(self, weights: Weights, effort: int, gradients: bool) -> Cut:
-        count = max(_EXACT_CUT_VALUES // sum(map(len, self._classes)), 4)
+    def _add_outputs(self, outputs: NDArray[np.floating], cells: Cells, histogram: Histogram, shrinkage: float) -> None:
+        for sums, class_cells in zip(self.sums, cells, strict=True):
+            sums += outputs[class_cells]
+        self.centre += shrinkage * self._rule.centre(histogram)
+
+    def _best_split(self, weights: ByClass[Array], effort: int, gradients: bool) -> Split:
+        sample_count = len(weights.positive) + len(weights.negative)
+        count = max(_VALUES_TO_SORT // sample_count, 4)
+        batches: Iterable[Candidates]
         if self._settings.search == "exact":
-            return best_cut(self._classes, weights, self._search.everything(8 * count), self._rule.impurity)
-        return best_cut(
-            self._classes,
-            weights,
-            [self._search.best(self._classes, weights, count, effort, gradients)],
-            self._rule.impurity,
-        )
+            batches = self._search.everything(batch_size=8 * count)
+        else:
+            batches = [self._search.best(self._classes, weights, count=count, effort=effort, gradients=gradients)]
+        return best_split(self._classes, weights, batches, self._rule.impurity)

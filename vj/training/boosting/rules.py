@@ -1,92 +1,121 @@
-"""Boosting rules: how samples are weighted, and what a learner says in each of its cells (bins or leaves).
+"""Boosting rules: how samples are weighted, and what a weak learner outputs.
 
-A sample's margin is its label (+1 or -1) times the learners' sum, less their centres. A new rule is one more class.
+Boosting builds a sum F(x) = f_1(x) + f_2(x) + ... of weak learners. Each puts a window into one of a few cells, the
+bins of a table or the leaves of a tree, and outputs that cell's value. A sample with label y (+1 or -1) has the
+margin y F(x), which is negative while it is misclassified. Below, W+ and W- are the summed weights of the positives
+and the negatives in a cell.
+
+Margins are (samples,) and outputs (cells,). A new rule is one more class in `RULES`.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from vj.kernels import screening
+from vj.training.by_class import Array
 
-Array = NDArray[np.float64]
 
-
-class Tally(NamedTuple):
-    """For each cell of a learner, sums over the samples in it. The weights of all cells add up to 1."""
+class Histogram(NamedTuple):
+    """Sums over the samples in each cell of a learner, all (cells,). The weights of all cells add up to 1."""
 
     positive: Array
+    """W+"""
     negative: Array
+    """W-"""
     curvature: Array
+    """The loss's second derivative. For the exponential loss it is W+ + W-."""
 
 
 class Rule:
+    """What the rules share: unless they say otherwise, they lower the exponential loss, exp(-margin)."""
+
     impurity = screening.GINI
-    """What the choice of features and cuts minimises."""
+    """What the choice of features and splits minimises."""
 
     def log_weights(self, margins: Array) -> Array:
+        """The logarithm of each sample's weight, up to a constant."""
         return -margins
 
     def curvature(self, margins: Array) -> Array | None:
-        """The loss's second derivative over its first, if that is not 1."""
+        """For each sample, the loss's second derivative over its weight. None if that is always 1."""
         return None
 
-    def outputs(self, tally: Tally) -> Array:
+    def outputs(self, histogram: Histogram) -> Array:
+        """The learner's value in each cell."""
         raise NotImplementedError
 
-    def centre(self, tally: Tally) -> float:
-        """The output that speaks for neither class."""
+    def centre(self, histogram: Histogram) -> float:
+        """The output that speaks for neither class. Margins are measured from the sum of these."""
         return 0.0
 
 
 class Discrete(Rule):
-    """AdaBoost as in Viola and Jones.
+    """AdaBoost (Freund and Schapire, 1997), as in table 1 of Viola and Jones (2001).
 
-    A learner with error e votes log(1 / beta) for the object, where beta = e / (1 - e), and otherwise 0. As its centre
-    is half of that vote, exp(-margin) leaves the samples that it got right beta times as heavy as the rest.
+        e = the sum over cells of min(W+, W-),   beta = e / (1 - e)
+        f = log(1 / beta) where W+ > W-, and 0 elsewhere
+
+    The centre is half of that vote, so exp(-margin) leaves the samples that the learner got right beta times as heavy
+    as the rest, which is the paper's update.
     """
 
     impurity = screening.ERROR
 
     @staticmethod
-    def _vote(tally: Tally) -> float:
-        error = max(np.minimum(tally.positive, tally.negative).sum(), 1e-10)
+    def _vote(histogram: Histogram) -> float:
+        error = max(np.minimum(histogram.positive, histogram.negative).sum(), 1e-10)
         beta = error / (1 - error)
         return float(np.log(1 / beta))
 
-    def outputs(self, tally: Tally) -> Array:
-        return np.where(tally.positive > tally.negative, self._vote(tally), 0.0)
+    def outputs(self, histogram: Histogram) -> Array:
+        return np.where(histogram.positive > histogram.negative, self._vote(histogram), 0.0)
 
-    def centre(self, tally: Tally) -> float:
-        return self._vote(tally) / 2
+    def centre(self, histogram: Histogram) -> float:
+        return self._vote(histogram) / 2
 
 
 class Real(Rule):
-    """RealBoost: half the log ratio of the classes' weights, smoothed so that a pure cell stays finite."""
+    """Real AdaBoost (Schapire and Singer, 1999): the output that minimises the exponential loss in each cell.
+
+        f = log((W+ + s) / (W- + s)) / 2
+
+    The smoothing s keeps a cell of one class finite. The loss that remains is the sum of 2 sqrt(W+ W-).
+    """
 
     impurity = screening.EXPONENTIAL
 
-    def outputs(self, tally: Tally) -> Array:
-        smoothing = 0.008 / max(len(tally.positive), 8)
-        return np.log((tally.positive + smoothing) / (tally.negative + smoothing)) / 2
+    def outputs(self, histogram: Histogram) -> Array:
+        smoothing = 0.008 / max(len(histogram.positive), 8)
+        return np.log((histogram.positive + smoothing) / (histogram.negative + smoothing)) / 2
 
 
 class Gentle(Rule):
-    """GentleBoost: the weighted mean of the labels, which is a Newton step."""
+    """GentleBoost (Friedman, Hastie and Tibshirani, 2000): one Newton step on the exponential loss.
 
-    def outputs(self, tally: Tally) -> Array:
-        return (tally.positive - tally.negative) / (tally.curvature + 1e-9)
+        f = (W+ - W-) / (W+ + W-)
+
+    That is the weighted mean of the labels, so it never leaves [-1, 1].
+    """
+
+    def outputs(self, histogram: Histogram) -> Array:
+        return (histogram.positive - histogram.negative) / (histogram.curvature + 1e-9)
 
 
 class Logit(Gentle):
-    """LogitBoost: Newton steps on the logistic loss, under which no sample's weight grows without bound."""
+    """LogitBoost (Friedman, Hastie and Tibshirani, 2000): one Newton step on the loss log(1 + exp(-2 margin)).
+
+        w = 1 / (1 + exp(2 margin))
+        f = (W+ - W-) / (the cell's sum of w (1 + tanh(margin)))
+
+    No sample's weight grows without bound, so wrong labels do less harm.
+    """
 
     def log_weights(self, margins: Array) -> Array:
         return -np.logaddexp(0, 2 * margins)
 
     def curvature(self, margins: Array) -> Array:
-        return np.maximum(1 + np.tanh(margins), 0.5)  # The floor bounds a step, as Friedman and others advise.
+        return np.maximum(1 + np.tanh(margins), 0.5)  # The floor bounds a step, as its authors advise.
 
 
 RULES = {"discrete": Discrete(), "real": Real(), "gentle": Gentle(), "logit": Logit()}

@@ -1,4 +1,6 @@
-"""A few thousand samples that stand for all of them, on which features are ranked quickly."""
+"""A few thousand samples, drawn by weight, that stand for all of them while features are ranked."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,17 +9,25 @@ from vj.kernels import screening
 from vj.kernels.cuts import LBP_CODES, subset_costs
 from vj.kernels.lanes import LANES
 from vj.kernels.samples import BLOCK
-from vj.model.flatten import LBP
-from vj.training.samples import Candidates, Classes, Samples, SampleSpace, Weights
+from vj.training.by_class import Array, ByClass
+from vj.training.samples import Candidates, Samples, SampleSpace
 
 _WEIGHT_UNITS = 2**29
 _LBP_BATCH = 256
 
 
-def _chances(weights: NDArray[np.float64], count: int) -> NDArray[np.float64]:
+class _Drawn(NamedTuple):
+    """The samples drawn from one class."""
+
+    numbers: NDArray[np.intp]
+    stands_for: Array
+    """One over each one's chance. Weights times this estimate the whole class's without bias."""
+
+
+def _chances(weights: Array, count: int) -> Array:
     """Chances in proportion to weight, but at most 1, that add up to nearly `count`."""
     chances = weights / max(weights.sum(), 1e-300) * count
-    for _ in range(4):
+    for _ in range(4):  # What the heavy samples cannot use goes to the others.
         is_sure = chances >= 1
         unsure = chances.sum(where=~is_sure)
         if unsure == 0 or not is_sure.any():
@@ -26,61 +36,92 @@ def _chances(weights: NDArray[np.float64], count: int) -> NDArray[np.float64]:
     return np.minimum(chances, 1)
 
 
-class Draw:
-    """A few thousand samples, drawn by weight, that stand for all of them."""
+def _systematic_sample(weights: Array, count: int, rng: np.random.Generator) -> _Drawn:
+    """Lay the chances end to end from a random start, and take each sample in which a whole number falls."""
+    chances = _chances(weights, count)
+    ticks = np.floor(np.cumsum(chances) + rng.random())
+    numbers = rng.permutation(np.flatnonzero(np.diff(ticks, prepend=0)))[:count]
+    return _Drawn(numbers, 1 / chances[numbers])
+
+
+class WeightedSubsample:
+    """About `count` samples in one set: its first half positives, its second half negatives."""
 
     def __init__(self, space: SampleSpace, count: int) -> None:
-        self._half = max(count // (2 * BLOCK), 1) * BLOCK
-        self._samples = Samples(space, 2 * self._half)
-        self._chosen: list[tuple[NDArray[np.intp], NDArray[np.float64]]] = []
-        self._weights = np.zeros((2, self._half), np.int32)
+        self._blocks_per_class = max(count // (2 * BLOCK), 1)
+        self._per_class = self._blocks_per_class * BLOCK
+        self._samples = Samples(space, 2 * self._per_class)
+        self._drawn: list[_Drawn] = []
+        self._weights = np.zeros((2, self._per_class), np.int32)
 
-    def redraw(self, classes: Classes, weights: Weights, rng: np.random.Generator) -> None:
-        self._chosen, windows = [], []
-        for samples, own in zip(classes, weights, strict=True):
-            chances = _chances(own, self._half)
-            ticks = np.floor(np.cumsum(chances) + rng.random())
-            chosen = rng.permutation(np.flatnonzero(np.diff(ticks, prepend=0)))[: self._half]
-            self._chosen.append((chosen, 1 / chances[chosen]))
-            windows.append(samples.windows[np.resize(chosen, self._half)])
+    def redraw(self, classes: ByClass[Samples], weights: ByClass[Array], rng: np.random.Generator) -> None:
+        """Choose new samples. A half that is not full is padded with repeats, which get no weight."""
+        self._drawn = [_systematic_sample(class_weights, self._per_class, rng) for class_weights in weights]
+        windows = [
+            samples.windows[np.resize(drawn.numbers, self._per_class)]
+            for samples, drawn in zip(classes, self._drawn, strict=True)
+        ]
         self._samples.fill(np.concatenate(windows))
 
-    def reweigh(self, weights: Weights) -> None:
-        """Whole numbers, whose sums do not depend on the order of adding."""
-        totals = [own.sum() for own in weights]
-        for row, own, total, (chosen, stands_for) in zip(self._weights, weights, totals, self._chosen, strict=True):
-            drawn = own[chosen] * stands_for
+    def reweigh(self, weights: ByClass[Array]) -> None:
+        """Take up the current weights as whole numbers, whose sums do not depend on the order of adding."""
+        total = weights.positive.sum() + weights.negative.sum()
+        for row, class_weights, drawn in zip(self._weights, weights, self._drawn, strict=True):
+            estimates = class_weights[drawn.numbers] * drawn.stands_for
+            class_units = _WEIGHT_UNITS * class_weights.sum() / total
             row[:] = 0
-            row[: len(chosen)] = drawn * (_WEIGHT_UNITS * total / sum(totals) / max(drawn.sum(), 1e-300))
+            row[: len(estimates)] = estimates * (class_units / max(estimates.sum(), 1e-300))
 
-    def costs(self, candidates: Candidates, impurity: int, one_cut: bool) -> NDArray[np.float64]:
-        samples, blocks, costs = self._samples, self._half // BLOCK, np.empty(len(candidates.features))
-        totals = self._weights.sum(axis=1)
-        if len(costs) and candidates.features["shape"][0] == LBP:
+    def costs(self, candidates: Candidates, impurity: int, one_split: bool) -> Array:
+        """(features,): the impurity left by a coarse histogram of each, or with `one_split` by its best edge."""
+        costs = np.empty(len(candidates.features))
+        if len(costs) and candidates.are_lbp:
             return self._lbp_costs(candidates, impurity)
+        class_totals = self._weights.sum(axis=1)
 
         def screen(part: slice) -> None:
             # One channel of a block fits in the processor's cache, and all of them do not.
             order = part.start + np.argsort(candidates.features["channel"][part], kind="stable")
-            corners, weights, own = candidates.corners[order].ravel(), candidates.weights[order], np.empty(len(order))
-            ranges, scratch = np.empty((len(weights), 2), np.float32), np.empty(2 * LANES, np.float32)
-            screening.feature_ranges(samples.integrals, samples.inverses, corners, weights, blocks, scratch, ranges)
-            above = np.zeros((2, len(weights), screening.BINS), np.int32)
-            for side in range(2):
-                above[side, :, 0] = totals[side]
-                screening.weight_above_edges(
-                    samples.integrals, samples.inverses, self._weights, corners, weights, ranges,
-                    side * blocks, (side + 1) * blocks, above[side],
-                )  # fmt: skip
-            screening.histogram_costs(above[0], above[1], impurity, one_cut, own)
-            costs[order] = own
+            above = self._weight_above_edges(candidates.corners[order].ravel(), candidates.weights[order], class_totals)
+            ordered_costs = np.empty(len(order))
+            screening.histogram_costs(above.positive, above.negative, impurity, one_split, ordered_costs)
+            costs[order] = ordered_costs
 
-        samples.space.workers.split(screen, len(costs))
+        self._samples.space.workers.split(screen, len(costs))
         return costs
 
-    def _lbp_costs(self, candidates: Candidates, impurity: int) -> NDArray[np.float64]:
-        costs, sums = np.empty(len(candidates.features)), np.empty((2, LBP_CODES))
+    def _weight_above_edges(
+        self, corners: NDArray[np.uint32], rectangle_weights: NDArray[np.float32], class_totals: NDArray[np.int64]
+    ) -> ByClass[NDArray[np.int32]]:
+        """(features, bins) for each class: its weight in that bin and all higher ones."""
+        integrals = self._samples.integrals
+        inverse_deviations = self._samples.inverse_deviations
+        blocks = self._blocks_per_class
+        ranges = np.empty((len(rectangle_weights), 2), np.float32)
+        scratch = np.empty(2 * LANES, np.float32)
+        screening.feature_ranges(integrals, inverse_deviations, corners, rectangle_weights, blocks, scratch, ranges)
+
+        above = np.zeros((2, len(rectangle_weights), screening.BINS), np.int32)
+        for half, total in enumerate(class_totals):
+            above[half, :, 0] = total
+            screening.weight_above_edges(
+                integrals,
+                inverse_deviations,
+                self._weights,
+                corners,
+                rectangle_weights,
+                ranges,
+                half * blocks,
+                (half + 1) * blocks,
+                above[half],
+            )
+        return ByClass(*above)
+
+    def _lbp_costs(self, candidates: Candidates, impurity: int) -> Array:
+        costs = np.empty(len(candidates.features))
+        scratch = np.empty((2, LBP_CODES))
         for start in range(0, len(costs), _LBP_BATCH):
             part = slice(start, start + _LBP_BATCH)
-            subset_costs(self._samples.values(candidates.pick(part)), self._weights, impurity, sums, costs[part])
+            codes = self._samples.values(candidates.pick(part))
+            subset_costs(codes, self._weights, impurity, scratch, costs[part])
         return costs

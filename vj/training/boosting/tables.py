@@ -1,24 +1,39 @@
-"""Choose the bins of a table learner."""
+"""Table learners: a feature's range is cut into even bins, and each bin has an output of its own."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vj.training.samples import Weights
+from vj.training.boosting.rules import Histogram, Rule
+from vj.training.by_class import Array, ByClass
 
 _SPREAD = 2.0
 _SAMPLES_FOR_MOMENTS = 20_000
 
 
 def bins_of(values: NDArray[np.float32], low: float, scale: float, count: int) -> NDArray[np.intp]:
-    """In float32, as the scanner does it."""
+    """The bin of each feature value, computed in float32 as the scanner does it."""
     return ((values - np.float32(low)) * np.float32(scale)).clip(0, count - 1).astype(np.intp)
 
 
-def even_bins(values: list[NDArray[np.float32]], weights: Weights, count: int) -> tuple[float, float]:
+def even_bins(values: ByClass[NDArray[np.float32]], weights: ByClass[Array], count: int) -> tuple[float, float]:
     """A table's `low` and `scale`, for bins that reach _SPREAD deviations to either side of the weighted mean."""
-    some = [slice(None, None, max(len(own) // _SAMPLES_FOR_MOMENTS, 1)) for own in values]
-    pooled = np.concatenate([own[part] for own, part in zip(values, some, strict=True)])
-    weight = np.concatenate([own[part] * part.step for own, part in zip(weights, some, strict=True)]) + 1e-300
-    mean = np.average(pooled, weights=weight)
-    deviation = max(np.sqrt(np.average((pooled - mean) ** 2, weights=weight)), 1e-6)
-    return float(f"{mean - _SPREAD * deviation:.4g}"), float(f"{count / (2 * _SPREAD * deviation):.4g}")
+    some_values = []
+    some_weights = []
+    for class_values, class_weights in zip(values, weights, strict=True):
+        stride = max(len(class_values) // _SAMPLES_FOR_MOMENTS, 1)
+        some_values.append(class_values[::stride])
+        some_weights.append(class_weights[::stride] * stride)
+    pooled = np.concatenate(some_values)
+    pooled_weights = np.concatenate(some_weights) + 1e-300
+
+    mean = np.average(pooled, weights=pooled_weights)
+    variance = np.average((pooled - mean) ** 2, weights=pooled_weights)
+    deviation = max(np.sqrt(variance), 1e-6)
+    low = mean - _SPREAD * deviation
+    scale = count / (2 * _SPREAD * deviation)
+    return float(f"{low:.4g}"), float(f"{scale:.4g}")
+
+
+def fit_table(histogram: Histogram, rule: Rule, shrinkage: float, units: int) -> Array:
+    """(bins,): the rule's outputs times `shrinkage`, in steps of 1 / `units` so that they add up exactly."""
+    return np.round(shrinkage * rule.outputs(histogram) * units) / units

@@ -1,5 +1,5 @@
 """Training windows: positives varied by jitter and augmentation, and negatives mined from the backgrounds."""
 
-from vj.training.samples.sets import Candidates, Classes, Samples, SampleSpace, Weights
+from vj.training.samples.sets import Candidates, Samples, SampleSpace
 
-__all__ = ["Candidates", "Classes", "SampleSpace", "Samples", "Weights"]
+__all__ = ["Candidates", "SampleSpace", "Samples"]

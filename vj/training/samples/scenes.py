@@ -1,4 +1,4 @@
-"""Lay small pictures side by side, so that one scan covers many, and windows can straddle them."""
+"""Pictures to scan, with the boxes of their objects. Small ones are laid side by side, so that one scan covers many."""
 
 import math
 from typing import NamedTuple
@@ -9,50 +9,69 @@ from numpy.typing import NDArray
 from vj.formats.dataset_folder import ZOOM, Dataset
 from vj.formats.images import Pixels
 from vj.model.boxes import overlaps, shares_inside
+from vj.training.by_class import Array
 
 NEGATIVE_OVERLAP = 0.25
+_SHARE_INSIDE_IGNORED = 0.5
 
 
 class Scene(NamedTuple):
-    pixels: Pixels
-    objects: NDArray[np.float64]
-    """(N, 5): a box, and 1 if even windows that lie inside it are no background."""
+    """A picture, and the places in it that are not background."""
 
-    def are_background(self, boxes: NDArray[np.float64] | NDArray[np.int32]) -> NDArray[np.bool_]:
-        regions = self.objects[self.objects[:, 4] > 0]
-        is_apart = overlaps(boxes, self.objects[:, :4]).max(axis=1, initial=0) < NEGATIVE_OVERLAP
-        return is_apart & (shares_inside(boxes, regions[:, :4]).max(axis=1, initial=0) < 0.5)
+    pixels: Pixels
+    boxes: Array
+    """(N, 4): x, y, width and height."""
+    is_ignored: NDArray[np.bool_]
+    """(N,): the box marks a region, such as a crowd, in which even a small window may be an object."""
+
+    def are_background(self, windows: Array | NDArray[np.int32]) -> NDArray[np.bool_]:
+        """Which of these (M, 4) boxes may serve as negatives, or count as false positives."""
+        overlap = overlaps(windows, self.boxes).max(axis=1, initial=0)
+        share_inside = shares_inside(windows, self.boxes[self.is_ignored]).max(axis=1, initial=0)
+        return (overlap < NEGATIVE_OVERLAP) & (share_inside < _SHARE_INSIDE_IGNORED)
 
 
 def background_scene(dataset: Dataset, number: int) -> Scene:
+    """One of the data set's backgrounds."""
     entry = dataset.index.backgrounds[number]
-    rows = [(*box, 0) for box in entry.objects] + [(*box, 1) for box in entry.ignored]
-    return Scene(dataset.background(number), np.array(rows, float).reshape(-1, 5))
+    boxes = np.array([*entry.objects, *entry.ignored], float).reshape(-1, 4)
+    is_ignored = np.arange(len(boxes)) >= len(entry.objects)
+    return Scene(dataset.background(number), boxes, is_ignored)
 
 
 def patch_sheet(patches: Pixels, window: tuple[int, int]) -> Scene:
-    """A grid of patches. Any cells left over are black."""
+    """A grid of positives' patches. Any cells left over are black."""
     count, height, width, *planes = patches.shape
     columns = math.ceil(math.sqrt(count))
-    cells = np.zeros((-(-count // columns) * columns, height, width, *planes), np.uint8)
+    rows = math.ceil(count / columns)
+    cells = np.zeros((rows * columns, height, width, *planes), np.uint8)
     cells[:count] = patches
-    pixels = cells.reshape(-1, columns, height, width, *planes).swapaxes(1, 2).reshape(-1, columns * width, *planes)
-    boxes, size = np.zeros((count, 5)), np.multiply(window, ZOOM)
-    boxes[:, :2] = (np.column_stack(np.divmod(np.arange(count), columns)[::-1]) + 0.5) * (width, height) - size / 2
-    boxes[:, 2:4] = size
-    return Scene(np.ascontiguousarray(pixels), boxes)
+    grid = cells.reshape(rows, columns, height, width, *planes).swapaxes(1, 2)
+    pixels = np.ascontiguousarray(grid.reshape(rows * height, columns * width, *planes))
+
+    row, column = np.divmod(np.arange(count), columns)
+    centres = (np.column_stack([column, row]) + 0.5) * (width, height)
+    sizes = np.tile(np.multiply(window, ZOOM), (count, 1))
+    return Scene(pixels, np.hstack([centres - sizes / 2, sizes]), is_ignored=np.zeros(count, bool))
 
 
 def background_sheet(pictures: list[Pixels], side: int) -> Pixels:
     """Fill a square with rows of the pictures, taken round and round. A row is cut to its first picture's height."""
-    sheet, top, taken = np.empty((side, side, *pictures[0].shape[2:]), np.uint8), 0, 0
+    planes = pictures[0].shape[2:]
+    sheet = np.empty((side, side, *planes), np.uint8)
+    taken = 0
+    top = 0
     while top < side:
-        left, height = 0, min(pictures[taken % len(pictures)].shape[0], side - top)
+        height = min(len(pictures[taken % len(pictures)]), side - top)
+        left = 0
         while left < side:
             piece = pictures[taken % len(pictures)][:height, : side - left]
             if len(piece) < height:
-                piece = np.pad(piece, [(0, height - len(piece))] + [(0, 0)] * (piece.ndim - 1), "symmetric")
-            sheet[top : top + height, left : left + piece.shape[1]] = piece
-            left, taken = left + piece.shape[1], taken + 1
+                padding = [(0, height - len(piece))] + [(0, 0)] * (piece.ndim - 1)
+                piece = np.pad(piece, padding, "symmetric")
+            width = piece.shape[1]
+            sheet[top : top + height, left : left + width] = piece
+            left += width
+            taken += 1
         top += height
     return sheet

@@ -1,6 +1,11 @@
-"""Sets of training windows, on which features and cascades give exactly the scanner's values."""
+"""Sets of training windows, on which features and cascades give exactly the scanner's values.
+
+Each window is kept as its integral images, in which a rectangle's sum takes four look-ups. The windows are interleaved
+in blocks of BLOCK, so that one corner of many windows lies side by side in memory, and is read at once.
+"""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,30 +17,43 @@ from vj.formats.images import Pixels
 from vj.kernels.lanes import LANES
 from vj.kernels.program import COLOUR_PLANES, COLOURS, GRADIENT_PLANES, GRADIENTS
 from vj.kernels.samples import BLOCK, feature_values, integrate_windows, score_samples
-from vj.model.cascade import Cascade
+from vj.model.cascade import Cascade, Learner, Stage
 from vj.model.flatten import LBP, channel_kinds, corner_points, flatten, plane_starts
 from vj.parallel import Workers
+from vj.training.by_class import Array
 
+NEVER_REJECTS = -1e30
+"""A stage threshold below every sum."""
 _MAX_GATHER_BYTES = 2**31 - 1
+_VALUES_WORTH_THREADS = 50_000
 
 
 class Candidates(NamedTuple):
-    """Features together with the offsets of their corners in a block of samples."""
+    """Features, made ready to be computed on samples."""
 
     features: NDArray[np.void]
     corners: NDArray[np.uint32]
+    """For each feature, the offsets of its rectangles' corners in a block of samples."""
     weights: NDArray[np.float32]
+    """(features, 4): the weights of three rectangles, and 1 if the value is not divided by the window's deviation."""
+
+    @property
+    def are_lbp(self) -> bool:
+        """No pool mixes LBP with Haar features, so the first one tells."""
+        return bool(self.features["shape"][0] == LBP)
 
     def pick(self, chosen: NDArray[np.intp] | slice) -> "Candidates":
+        """Some of these."""
         return Candidates(self.features[chosen], self.corners[chosen], self.weights[chosen])
 
     def join(self, other: "Candidates") -> "Candidates":
+        """These, followed by the others."""
         return Candidates._make(np.concatenate(pair) for pair in zip(self, other, strict=True))
 
 
 @dataclass(frozen=True)
 class SampleSpace:
-    """What all of one training's sample sets share."""
+    """What all of one training's sample sets share: the window, and which integral images it has besides grey."""
 
     window: tuple[int, int]
     workers: Workers
@@ -44,99 +62,139 @@ class SampleSpace:
     colours: bool = False
 
     @property
-    def planes(self) -> tuple[int, int, int, int]:
-        """The numbers of the first gradient, the first colour and the tilted plane (0 for none), and the count."""
-        gradients, colours = GRADIENT_PLANES * self.gradients, COLOUR_PLANES * self.colours
-        count = 1 + gradients + colours + self.tilted
-        return int(self.gradients), (1 + gradients) * self.colours, (count - 1) * self.tilted, count
+    def plane_count(self) -> int:
+        """Integral images for each window. Their order is grey, gradients, colours, tilted."""
+        count = 1
+        if self.gradients:
+            count += GRADIENT_PLANES
+        if self.colours:
+            count += COLOUR_PLANES
+        if self.tilted:
+            count += 1
+        return count
+
+    @property
+    def first_planes(self) -> tuple[int, int, int]:
+        """For the kernels: the numbers of the first gradient, the first colour and the tilted plane, or 0 for none."""
+        after_gradients = 1 + GRADIENT_PLANES if self.gradients else 1
+        gradients = 1 if self.gradients else 0
+        colours = after_gradients if self.colours else 0
+        tilted = self.plane_count - 1 if self.tilted else 0
+        return gradients, colours, tilted
 
     @property
     def corner_count(self) -> int:
-        return (self.window[0] + 1) * (self.window[1] + 1) * self.planes[3]
+        """Entries in all of one window's integral images."""
+        width, height = self.window
+        return (width + 1) * (height + 1) * self.plane_count
 
     @property
     def shape(self) -> tuple[int, ...]:
         """Of one window's pixels."""
-        return (*self.window[::-1], 3) if self.colours else self.window[::-1]
+        width, height = self.window
+        return (height, width, 3) if self.colours else (height, width)
 
     def candidates(self, features: NDArray[np.void]) -> Candidates:
-        (xs, ys), rows, kinds = corner_points(features), self.window[1] + 1, channel_kinds(features)
-        if (kinds & ~(GRADIENTS * self.gradients | COLOURS * self.colours)).any():
+        """Work out where the features' corners lie in these samples."""
+        kinds = channel_kinds(features)
+        available = (GRADIENTS if self.gradients else 0) | (COLOURS if self.colours else 0)
+        if (kinds & ~available).any():
             raise ValueError("these samples lack a channel that the features read")
-        starts = plane_starts(features, 1, *self.planes[:3])
-        corners = ((starts[:, None] * rows + ys) * (self.window[0] + 1) + xs) * BLOCK
+        width, height = self.window
+        xs, ys = corner_points(features)
+        planes = plane_starts(features, 1, *self.first_planes)
+        rows = planes[:, None] * (height + 1) + ys
+        corners = (rows * (width + 1) + xs) * BLOCK
         weights = np.column_stack([features["weights"], kinds == COLOURS])
         return Candidates(features, corners.astype(np.uint32), weights)
+
+    def samples(self, windows: Pixels) -> "Samples":
+        """A new set that holds just these windows."""
+        return Samples(self, len(windows)).fill(windows)
 
 
 class Samples:
     """Integral images of up to `capacity` windows. Refilling one spares the cost of fresh memory."""
 
     def __init__(self, space: SampleSpace, capacity: int) -> None:
-        blocks = -(-capacity // BLOCK)
+        blocks = math.ceil(capacity / BLOCK)
         self.space = space
         self.windows: Pixels = np.empty((0, *space.shape), np.uint8)
         self.integrals = aligned(blocks * space.corner_count * BLOCK, np.int32).reshape(blocks, -1)
-        self.inverses = aligned(blocks * BLOCK, np.float32)
+        self.inverse_deviations = aligned(blocks * BLOCK, np.float32)
+        """1 / (area x standard deviation) of each window, or 0 if it is flat. It frees features of the contrast."""
 
     def __len__(self) -> int:
         return len(self.windows)
 
     @property
     def blocks(self) -> int:
-        return -(-len(self) // BLOCK)
+        """How many blocks are in use."""
+        return math.ceil(len(self) / BLOCK)
 
     def fill(self, windows: Pixels) -> "Samples":
-        if windows.shape[1:] != self.space.shape or not 0 < len(windows) <= len(self.inverses):
+        """Replace the set's windows, and return the set."""
+        if windows.shape[1:] != self.space.shape or not 0 < len(windows) <= len(self.inverse_deviations):
             raise ValueError(f"windows of shape {windows.shape} do not fit this set")
         if windows.size > _MAX_GATHER_BYTES:
             raise MemoryError("over 2 GB of windows in one set")
         self.windows = np.ascontiguousarray(windows)
-        starts = (np.arange(self.blocks * BLOCK) % len(self) * windows[0].size).astype(np.int32)
-        pixels, planes = self.windows.reshape(*windows.shape[:3], -1), self.space.planes[:3]
+        numbers = np.arange(self.blocks * BLOCK) % len(self)  # Repeats fill the last block.
+        starts = (numbers * math.prod(self.space.shape)).astype(np.int32)
+        pixels = self.windows.reshape(*windows.shape[:3], -1)
+        planes = self.space.first_planes
 
         def integrate(part: slice) -> None:
             greys = aligned(BLOCK * math.prod(self.space.window), np.int32)
-            integrate_windows(pixels, starts, planes, part.start, part.stop, greys, self.integrals, self.inverses)
+            integrate_windows(
+                pixels, starts, planes, part.start, part.stop, greys, self.integrals, self.inverse_deviations
+            )
 
         self.space.workers.split(integrate, self.blocks)
         return self
 
     def values(self, candidates: Candidates) -> NDArray[np.float32]:
-        """(features, samples)."""
-        out = np.empty((len(candidates.features), self.blocks * BLOCK), np.float32)
-        is_lbp, corners = bool(candidates.features["shape"][0] == LBP), candidates.corners.ravel()
+        """(features, samples): each feature's value on each window."""
+        values = np.empty((len(candidates.features), self.blocks * BLOCK), np.float32)
+        corners = candidates.corners.ravel()
+        weights = candidates.weights
+        are_lbp = candidates.are_lbp
 
         def compute(part: slice) -> None:
             feature_values(
-                self.integrals, self.inverses, corners, candidates.weights, is_lbp, part.start, part.stop, out
+                self.integrals, self.inverse_deviations, corners, weights, are_lbp, part.start, part.stop, values
             )
 
-        if out.size < 50_000:
+        if values.size < _VALUES_WORTH_THREADS:
             compute(slice(0, self.blocks))
         else:
             self.space.workers.split(compute, self.blocks)
-        return out[:, : len(self)]
+        return values[:, : len(self)]
 
-    def scores(self, cascade: Cascade, keep_flat: bool = False) -> NDArray[np.float64]:
-        """The last stage's sum, or minus infinity for windows that the cascade rejects."""
-        out = np.zeros(self.blocks * BLOCK)
+    def scores(self, cascade: Cascade, keep_flat: bool = False) -> Array:
+        """(samples,): the last stage's sum, or minus infinity for windows that the cascade rejects."""
+        sums = np.zeros(self.blocks * BLOCK)
         if cascade.stages:
             flat = flatten(cascade)
             program = flat.program(flat.features, self.space.candidates(flat.features).corners)
-            self.space.workers.split(
-                lambda part: score_samples(
-                    program, self.integrals, self.inverses, new_groups(BLOCK // LANES), part.start, part.stop, out
-                ),
-                self.blocks,
-            )
+
+            def score(part: slice) -> None:
+                groups = new_groups(BLOCK // LANES)
+                score_samples(program, self.integrals, self.inverse_deviations, groups, part.start, part.stop, sums)
+
+            self.space.workers.split(score, self.blocks)
+        sums = sums[: len(self)]
         if cascade.min_deviation is not None and not keep_flat:
-            area = np.prod(np.subtract(self.space.window, 2))
-            inverses = self.inverses[: len(out)].astype(np.float64)
-            out[(inverses == 0) | (inverses * area >= 1 / max(cascade.min_deviation, 1e-9))] = -np.inf
-        return out[: len(self)]
+            sums[self._are_flat(cascade.min_deviation)] = -np.inf
+        return sums
 
+    def sums(self, learners: Sequence[Learner]) -> Array:
+        """(samples,): the sum of these learners' outputs, with no window rejected."""
+        stage = Stage(tuple(learners), NEVER_REJECTS)
+        return self.scores(Cascade(self.space.window, (stage,), 0.0), keep_flat=True)
 
-Classes = tuple[Samples, Samples]
-"""The positives and the negatives."""
-Weights = tuple[NDArray[np.float64], NDArray[np.float64]]
+    def _are_flat(self, min_deviation: float) -> NDArray[np.bool_]:
+        width, height = self.space.window
+        area = (width - 2) * (height - 2)  # The deviation leaves out the border, as OpenCV's does.
+        inverses = self.inverse_deviations[: len(self)].astype(np.float64)
+        return (inverses == 0) | (inverses * area >= 1 / max(min_deviation, 1e-9))

@@ -10,45 +10,83 @@ from vj.formats.dataset_folder import Dataset
 from vj.model.cascade import Cascade
 from vj.model.config import Config
 from vj.parallel import Workers
-from vj.progress import Progress
+from vj.progress import SILENT, Progress
 from vj.training.boosting.booster import Booster
 from vj.training.samples.jitter import Jitterer
 from vj.training.samples.mining import Miner
-from vj.training.samples.sizing import sample_space
+from vj.training.samples.sizing import SampleCounts, sample_space
 from vj.training.state import State
+from vj.training.stopping import Stop
+
+# The random streams. Their numbers decide what a seed gives.
+FEATURE_STREAM = 0
+ROUND_STREAM = 1
+VALIDATION_STREAM = 2
+SVM_STREAM = 3
+PILOT_STREAM = 4
 
 
 class Schedule:
-    def __init__(self, dataset: Dataset, config: Config, seed: int, workers: Workers, progress: Progress) -> None:
-        self.dataset, self.config, self.seed, self.progress = dataset, config, seed, progress
+    """The sources of samples, and a booster. A subclass says what one round does with them.
+
+    `deadline` is a reading of time.monotonic.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        config: Config,
+        workers: Workers,
+        *,
+        seed: int = 0,
+        progress: Progress = SILENT,
+        deadline: float = math.inf,
+    ) -> None:
+        self.dataset = dataset
+        self.config = config
+        self.progress = progress
+        self._seed = seed
+        self._deadline = deadline
+        self.training_objects = dataset.positive_numbers(held_out=False)
+        self.held_out_objects = dataset.positive_numbers(held_out=True)
         self.space = sample_space(dataset, config, workers)
         self.jitterer = Jitterer(dataset, config.jitter, workers)
-        self.miner, self.held_out_miner = (Miner(dataset, config.mining, workers, held) for held in (False, True))
-        self.booster = Booster(self.space, config.boosting, self.rng(0))
-        self.deadline = math.inf
-        """On the clock of time.monotonic."""
+        self.miner = Miner(dataset, config.mining, workers)
+        self.held_out_miner = Miner(dataset, config.mining, workers, held_out=True)
+        self.booster = Booster(self.space, config.boosting, self.rng(FEATURE_STREAM))
 
-    @property
-    def counts(self) -> tuple[int, int, int]:
-        """Positives, negatives and held-out sightings in memory at once. Raises an error if they break the cap."""
+    @staticmethod
+    def require_libraries() -> None:
+        """Raise an error if the schedule needs something that is not installed."""
+
+    @staticmethod
+    def sample_counts(dataset: Dataset, config: Config) -> SampleCounts:
+        """The samples that it holds at once. Raises a MemoryCapError if they are too many."""
         raise NotImplementedError
 
-    def advance(self, state: State) -> None:
-        """Do one round of work, or say in `state.stopped` why there is none."""
+    def train_round(self, state: State) -> Stop | None:
+        """Do one round of work on `state`. Return why it is the last, if it is."""
         raise NotImplementedError
+
+    def finish(self, state: State, stop: Stop) -> Stop:
+        """Do what follows the last round, whatever made it the last. Return the stop, perhaps with a remark."""
+        return stop
 
     def rng(self, *purpose: int) -> np.random.Generator:
-        """A stream of its own for each purpose, so that a resumed run draws what an unbroken one does."""
-        return np.random.default_rng([self.seed, *purpose])
+        """A separate stream for each purpose and round, so that a resumed run draws what an unbroken one does."""
+        return np.random.default_rng([self._seed, *purpose])
 
     def cascade(self, state: State) -> Cascade:
+        """The stages so far, ready to scan with."""
         return state.cascade(self.dataset.window, self.config)
 
     @property
     def is_late(self) -> bool:
-        return time.monotonic() > self.deadline
+        """Whether the deadline has passed."""
+        return time.monotonic() > self._deadline
 
     def require_samples(self, positives: int, negatives: int) -> None:
+        """Raise an error that names the cause, if the first round lacks either class."""
         if not positives:
             deviation = self.config.cascade.min_deviation
             raise VjError(f"the positives are all blank: no window's grey levels vary by more than {deviation:g}")

@@ -1,6 +1,11 @@
-"""The default schedule: one long sum of learners, with a rejection threshold after every few.
+"""The default schedule: a soft cascade (Bourdev and Brandt, 2005).
 
-Each round jitters the positives afresh, mines new negatives, and grows the cascade by 30%.
+There is one long sum, F_t(x) = f_1(x) + ... + f_t(x), and after every few learners a threshold r_t. A window leaves
+as soon as F_t(x) < r_t. Unlike classic stages, later learners keep the evidence of earlier ones. Each round:
+
+    mine negatives that pass the cascade so far, and stop if more learners will not help
+    jitter the positives afresh
+    grow the sum by 30%, setting each r_t on held-out objects by the rejection budget
 """
 
 import math
@@ -9,149 +14,186 @@ from functools import cached_property
 import numpy as np
 
 from vj.formats.images import Pixels
-from vj.model.cascade import TABLE_UNIT, Cascade, Stage
-from vj.training.boosting.rules import Array
-from vj.training.samples import Classes, Samples
+from vj.model.cascade import Cascade, Learner, Stage
+from vj.training.by_class import Array, ByClass
+from vj.training.held_out import HeldOut
+from vj.training.samples import Samples
 from vj.training.samples.jitter import GRID_WINDOWS
-from vj.training.samples.mining import Harvest, Order
-from vj.training.samples.sizing import sample_counts
-from vj.training.schedules.schedule import Schedule
+from vj.training.samples.mining import MiningRequest, ScanCounts
+from vj.training.samples.sizing import SampleCounts, soft_counts
+from vj.training.schedules.rejection import RejectionBudget, threshold_below
+from vj.training.schedules.schedule import PILOT_STREAM, ROUND_STREAM, VALIDATION_STREAM, Schedule
 from vj.training.state import Round, State
+from vj.training.stopping import Reason, Stop
 
 _GROWTH = 1.3
-_UNSHRUNK = 16
-_SEARCHED_HARDER = 64
+_LEAST_GROWTH = 6
+_UNSHRUNK_LEARNERS = 16
+_LEARNERS_SEARCHED_HARDER = 64
 """So many learners see most windows, so the best of them are worth a longer search."""
 _MINING_EFFORT = 3
 """Windows scanned for each negative and learner, which makes mining cost about as much as boosting."""
-_EXHAUSTED = 0.005
-_STALLED = 0.85
+_EXHAUSTED_SHARE = 0.005
+_STALLED_RATIO = 0.85
 _FEWEST_ROUNDS = 11
 """Held-out data is like the training data, and looks solved before unfamiliar pictures are."""
-_FEWEST_RIVALS = 25
+_FEWEST_FALSE_POSITIVES = 25
 _RECALL = 0.9
+"""False positives are counted at the score threshold that gives this recall."""
 _WINDOWS_TO_JUDGE = 2e6
 
 
-def _best_windows(sums: Array) -> Array:
-    """An object survives if any of the scan's windows around it does."""
-    return sums.reshape(-1, GRID_WINDOWS).max(axis=1)
+def _object_sums(window_sums: Array) -> Array:
+    """(views,) from (views x GRID_WINDOWS,). An object survives if any of the scan's windows around it does."""
+    return window_sums.reshape(-1, GRID_WINDOWS).max(axis=1)
 
 
-def _bar(held_out: Array) -> float:
-    return float(np.quantile(_best_windows(held_out), 1 - _RECALL, method="lower"))
+def _score_threshold(validation_sums: Array) -> float:
+    return float(np.quantile(_object_sums(validation_sums), 1 - _RECALL, method="lower"))
+
+
+def _count_alive(sums: Array) -> int:
+    return int(np.isfinite(sums).sum())
+
+
+def _reason_to_stop(rounds: list[Round], mined: int, wanted: int) -> Stop | None:
+    if mined < max(_EXHAUSTED_SHARE * wanted, 1):
+        return Stop(Reason.NEGATIVES_EXHAUSTED, mined)
+    if len(rounds) < _FEWEST_ROUNDS:
+        return None
+    if sum(past.false_positives for past in rounds[-2:]) < _FEWEST_FALSE_POSITIVES:
+        return Stop(Reason.CONVERGED)
+    earlier_rate, *recent_rates = (past.false_positives / past.scanned for past in rounds[-4:])
+    if min(recent_rates) > _STALLED_RATIO * earlier_rate:
+        return Stop(Reason.STALLED)
+    return None
 
 
 class SoftSchedule(Schedule):
-    @cached_property
-    def counts(self) -> tuple[int, int, int]:
-        return sample_counts(self.dataset, self.config)
+    """A round adds several short stages, each of which carries on the sum of the one before."""
+
+    sample_counts = staticmethod(soft_counts)
 
     @cached_property
-    def _classes(self) -> Classes:
-        return Samples(self.space, self.counts[0]), Samples(self.space, self.counts[1])
+    def _counts(self) -> SampleCounts:
+        return self.sample_counts(self.dataset, self.config)
 
     @cached_property
-    def _held_out(self) -> Samples:
-        windows = self.jitterer.sightings(self.dataset.positive_numbers(held_out=True), self.counts[2], self.rng(2))
-        return Samples(self.space, len(windows)).fill(windows)
+    def _classes(self) -> ByClass[Samples]:
+        return ByClass(Samples(self.space, self._counts.positives), Samples(self.space, self._counts.negatives))
 
-    def advance(self, state: State) -> None:
-        cascade, learners, rng = self.cascade(state), state.learners, self.rng(1, state.learners)
-        old, held_out = self._still_passing(state.negatives, cascade), self._held_out.scores(cascade)
-        order = Order(
-            wanted=max(self.counts[1] - len(old), self.counts[1] // 2, 1),
-            expected_rate=state.rounds[-1].pass_rate / 3 if state.rounds else 1.0,
-            least_windows=_MINING_EFFORT * self.counts[1] * learners,
-            hardness=1.0,
-            bar=_bar(held_out),
-        )
-        harvest = self.miner.mine(cascade, order, rng)
-        if learners:
-            self._record(state, harvest, float(np.isfinite(_best_windows(held_out)).mean()))
-            if reason := self._reason_to_stop(state.rounds, harvest.count, order.wanted):
-                state.stopped = reason
-                return
-        positives = self.jitterer.windows(self.dataset.positive_numbers(held_out=False), self.counts[0], rng)
-        sums = [self._classes[0].fill(positives).scores(cascade)]
-        if not learners:
-            self.require_samples(min(np.isfinite(sums[0]).sum(), np.isfinite(held_out).sum()), harvest.count)
-        state.negatives = np.concatenate([*harvest.windows, old])[: self.counts[1]]
-        sums.append(self._classes[1].fill(state.negatives).scores(cascade))
-        self.booster.start(self._classes, rng, carried=sums)
-        self._grow(state, held_out, max(math.ceil(learners * _GROWTH), learners + 6))
+    @cached_property
+    def _validation(self) -> Samples:
+        """The same views of the held-out objects in every round."""
+        rng = self.rng(VALIDATION_STREAM)
+        windows = self.jitterer.validation_windows(self.held_out_objects, self._counts.validation_views, rng)
+        return self.space.samples(windows)
+
+    def train_round(self, state: State) -> Stop | None:
+        cascade = self.cascade(state)
+        learners_before = state.learners
+        rng = self.rng(ROUND_STREAM, learners_before)
+        validation_sums = self._validation.scores(cascade)
+
+        old_negatives = self._still_passing(state.negatives, cascade)
+        request = self._mining_request(state, len(old_negatives), validation_sums)
+        mined = self.miner.mine(cascade, request, rng)
+        if learners_before:
+            self._record_round(state, mined.counts, validation_sums)
+            if stop := _reason_to_stop(state.rounds, len(mined.windows), request.wanted):
+                return stop
+
+        positives = self.jitterer.windows(self.training_objects, self._counts.positives, rng)
+        positive_sums = self._classes.positive.fill(positives).scores(cascade)
+        if not learners_before:
+            self.require_samples(min(_count_alive(positive_sums), _count_alive(validation_sums)), len(mined.windows))
+        state.negatives = np.concatenate([mined.windows, old_negatives])[: self._counts.negatives]
+        negative_sums = self._classes.negative.fill(state.negatives).scores(cascade)
+
+        self.booster.start(self._classes, rng, carried=ByClass(positive_sums, negative_sums))
+        self._grow(state, validation_sums)
         if state.learners >= self.config.cascade.max_learners:
-            state.stopped = f"it reached the limit of {state.learners} learners (cascade: max_learners)"
-        elif state.learners == learners:
-            state.stopped = "no positives pass any more"
+            return Stop(Reason.LEARNER_LIMIT, state.learners)
+        if state.learners == learners_before:
+            return Stop(Reason.NO_POSITIVES)
+        return None
 
-    def held_out_rivals(self, state: State) -> Harvest:
+    def held_out_false_positives(self, state: State) -> ScanCounts:
         """Count the held-out background windows that outscore the worst tenth of the held-out objects."""
         cascade = self.cascade(state)
-        order = Order(1, 0.0, _WINDOWS_TO_JUDGE, bar=_bar(self._held_out.scores(cascade)))
-        return self.held_out_miner.mine(cascade, order, self.rng(4))
-
-    def _record(self, state: State, harvest: Harvest, hit_rate: float) -> None:
-        state.rounds.append(Round(state.learners, hit_rate, harvest.pass_rate, harvest.above_bar, harvest.scanned))
-        per_image = harvest.above_bar / harvest.scanned * self.miner.windows_per_image
-        self.progress.say(
-            f"{state.learners} learners: {hit_rate:.1%} of held-out objects pass, and {harvest.pass_rate:.2g} of "
-            f"background windows; at {_RECALL:.0%} recall, {per_image:.3g} false windows an image"
+        request = MiningRequest(
+            wanted=1,
+            expected_rate=0.0,
+            least_windows=_WINDOWS_TO_JUDGE,
+            score_threshold=_score_threshold(self._validation.scores(cascade)),
         )
-
-    @staticmethod
-    def _reason_to_stop(rounds: list[Round], mined: int, wanted: int) -> str:
-        if mined < max(_EXHAUSTED * wanted, 1):
-            return f"the backgrounds are used up: only {mined} of their windows still pass"
-        if len(rounds) < _FEWEST_ROUNDS:
-            return ""
-        if rounds[-1].rivals + rounds[-2].rivals < _FEWEST_RIVALS:
-            return "hardly any background window scores as high as the held-out objects, so more learners cannot help"
-        earlier, *recent = (own.rivals / own.scanned for own in rounds[-4:])
-        return "more learners no longer lower the false alarms at the same held-out recall" * (
-            min(recent) > _STALLED * earlier
-        )
+        return self.held_out_miner.mine(cascade, request, self.rng(PILOT_STREAM)).counts
 
     def _still_passing(self, negatives: Pixels, cascade: Cascade) -> Pixels:
         """Hardest first."""
         if not len(negatives):
             return np.empty((0, *self.space.shape), np.uint8)
-        samples = self._classes[1]
-        sums = (samples if samples.windows is negatives else samples.fill(negatives)).scores(cascade)
-        return negatives[np.argsort(-sums, kind="stable")[: np.isfinite(sums).sum()]]
+        samples = self._classes.negative
+        if samples.windows is not negatives:  # They came from a checkpoint.
+            samples.fill(negatives)
+        sums = samples.scores(cascade)
+        return negatives[np.argsort(-sums, kind="stable")[: _count_alive(sums)]]
 
-    def _grow(self, state: State, held_out: Array, target: int) -> None:
-        settings, learners = self.config.cascade, state.learners
-        effort = min(2 + len(self.dataset.patches) // 1000, 8)  # A long search only overfits few objects.
-        while learners < min(target, settings.max_learners) and all(
-            np.isfinite(own).any() for own in self.booster.sums
-        ):
-            # Stages are short at first, where nearly all windows leave.
-            length = min(settings.reject_every or min(max(3, learners // 6), 64), settings.max_learners - learners)
-            added = tuple(
-                self.booster.add_learner(
-                    shrinkage=1.0 if number < _UNSHRUNK else self.config.boosting.shrinkage,
-                    effort=effort if number < _SEARCHED_HARDER else 1,
-                    gradients=learners >= self.config.boosting.gradients_after,
-                )
-                for number in range(learners, learners + length)
-            )
-            learners += length
-            held_out += self._held_out.scores(Cascade(self.dataset.window, (Stage(added, -1e30),), 0.0), keep_flat=True)
-            threshold = self._threshold(held_out, learners)
-            state.stages.append(Stage(added, threshold, carries=bool(state.stages)))
-            for sums in (*self.booster.sums, held_out):
+    def _mining_request(self, state: State, still_passing: int, validation_sums: Array) -> MiningRequest:
+        """Enough to fill the set of negatives, and to renew at least half of it."""
+        capacity = self._counts.negatives
+        return MiningRequest(
+            wanted=max(capacity - still_passing, capacity // 2, 1),
+            expected_rate=state.rounds[-1].pass_rate / 3 if state.rounds else 1.0,
+            least_windows=_MINING_EFFORT * capacity * state.learners,
+            hardness=1.0,
+            score_threshold=_score_threshold(validation_sums),
+        )
+
+    def _record_round(self, state: State, counts: ScanCounts, validation_sums: Array) -> None:
+        hit_rate = float(np.isfinite(_object_sums(validation_sums)).mean())
+        state.rounds.append(Round(state.learners, hit_rate, counts.pass_rate, counts.false_positives, counts.scanned))
+        side = HeldOut.of(self.dataset).object_side
+        per_image = counts.false_positive_rate * self.miner.windows_per_image
+        self.progress.say(
+            f"{state.learners} learners: {hit_rate:.1%} of {side} objects pass, and {counts.pass_rate:.2g} of "
+            f"background windows; at {_RECALL:.0%} recall, {per_image:.3g} false windows an image"
+        )
+
+    def _grow(self, state: State, validation_sums: Array) -> None:
+        """Add this round's stages, and keep `validation_sums` up to date."""
+        limit = self.config.cascade.max_learners
+        target = max(math.ceil(state.learners * _GROWTH), state.learners + _LEAST_GROWTH)
+        while state.learners < min(target, limit) and all(_count_alive(sums) for sums in self.booster.sums):
+            learners = self._boost_stage(state.learners)
+            validation_sums += self._validation.sums(learners)
+            threshold = self._rejection_threshold(validation_sums, state.learners + len(learners))
+            state.stages.append(Stage(learners, threshold, carries=bool(state.stages)))
+            for sums in (*self.booster.sums, validation_sums):
                 sums[sums < threshold] = -np.inf
-            self.progress.advance("Training (it may stop sooner)", learners, settings.max_learners)
+            self.progress.advance("Training (it may stop sooner)", state.learners, limit)
             if self.is_late:
                 return
 
-    def _threshold(self, held_out: Array, learners: int) -> float:
-        """Most of the allowed loss is spent early, where it buys speed."""
-        best = np.sort(_best_windows(held_out))
-        alive = best[np.isfinite(best)]
-        spent = 0.7 * learners / (learners + 24) + 0.3 * learners / (learners + 500)
-        lost = max(int(self.config.cascade.miss_rate * spent * len(best)) - (len(best) - len(alive)), 0)
-        # Few objects tell little of the worst that will come.
-        caution = 2 * alive.std() / math.sqrt(len(self.dataset.positive_numbers(held_out=True)))
-        return (math.floor((alive[min(lost, len(alive) - 1)] - caution) / TABLE_UNIT) - 0.5) * TABLE_UNIT
+    def _boost_stage(self, learners_before: int) -> tuple[Learner, ...]:
+        settings = self.config.cascade
+        # Stages are short at first, where nearly all windows leave.
+        length = settings.reject_every or min(max(3, learners_before // 6), 64)
+        end = min(learners_before + length, settings.max_learners)
+        effort = min(2 + len(self.dataset.patches) // 1000, 8)  # A long search only overfits few objects.
+        return tuple(
+            self.booster.add_learner(
+                shrinkage=1.0 if number < _UNSHRUNK_LEARNERS else self.config.boosting.shrinkage,
+                effort=effort if number < _LEARNERS_SEARCHED_HARDER else 1,
+                gradients=learners_before >= self.config.boosting.gradients_after,
+            )
+            for number in range(learners_before, end)
+        )
+
+    def _rejection_threshold(self, validation_sums: Array, learners: int) -> float:
+        budget = RejectionBudget(self.config.cascade.miss_rate, early_share=0.7, late_share=0.3, late_learners=500)
+        object_sums = np.sort(_object_sums(validation_sums))
+        alive_sums = object_sums[np.isfinite(object_sums)]
+        # Few objects tell little of the worst that will come, so it keeps two standard errors in hand.
+        caution = 2 * alive_sums.std() / math.sqrt(len(self.held_out_objects))
+        return threshold_below(budget.lowest_kept_sum(alive_sums, len(object_sums), learners) - caution)
