@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from vj.detection.levels import Level, batches_of, octaves_of, row_count, stack_octaves, windows_of
 from vj.detection.scanner import Scanner
+from vj.kernels.program import HIT
 from vj.kernels.scan import MOST_WAITING
 from vj.model.cascade import Cascade, Stage, Table
 from vj.model.flatten import flatten
@@ -26,7 +27,7 @@ def hits_of(cascade, image, step, drop_stages=0):
 
 
 def scan(cascade, image, step):
-    return {(int(x), int(y)): total for x, y, total, *_ in hits_of(cascade, image, step)}
+    return {(int(x), int(y)): total for x, y, total, *_ in hits_of(cascade, image, step).tolist()}
 
 
 @pytest.mark.parametrize("kind", reference.KINDS)
@@ -75,7 +76,7 @@ def test_packing_changes_no_hit_when_it_is_repeated_or_its_list_fills(kind, rng,
     monkeypatch.setattr("vj.detection.scanner._MAX_PACKED_AREA", 0)
     for own, dropped in zip(packed, (0, 3, 20), strict=True):
         assert len(own) and sorted(own.tolist()) == sorted(hits_of(cascade, image, 1.0, dropped).tolist())
-    assert np.count_nonzero(packed[2][:, 4] == 20) > 2 * MOST_WAITING
+    assert np.count_nonzero(packed[2]["stages_left"] == 20) > 2 * MOST_WAITING
     assert np.array_equal(packed[0], hits_of(cascade, image, 1.0)), "ties in grouping depend on the order"
 
 
@@ -119,7 +120,7 @@ def test_resampling_equals_reference_beyond_the_edge(ratio, rng):
     image = rng.integers(0, 256, (37, 83), np.uint8)
     octaves, size = octaves_of(image.shape, 1), (round(83 / ratio) + 6, round(37 / ratio) + 6)
     [batch] = batches_of([Level(octaves[0], ratio, ratio, -3, -3, size[0], 1, ratio)], 1.0)
-    [level] = windows_of(stack_octaves(image, octaves), batch, np.array([[-3.0, -3, 0, 0]]), size)
+    [level] = windows_of(stack_octaves(image, octaves), batch, np.array([(-3, -3, 0.0, 0, 0)], HIT), size)
     assert np.array_equal(
         level, reference.resample(image, ratio, ratio, range(-3, size[0] - 3), range(-3, size[1] - 3))
     )

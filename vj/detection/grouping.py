@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vj.kernels.components import Cells, connect, drop_enclosed
-from vj.kernels.grouping import Boxes, Indices, assign_leaders, lay_grid, merge_groups
+from vj.kernels.grouping import Boxes, Indices, suppress_non_maxima, lay_grid, merge_groups
 
 SAME_OBJECT = 0.35
 """Intersection over union above which a window joins a better one."""
@@ -40,12 +40,12 @@ def _grid(points: Boxes, near: Boxes, far: Boxes) -> tuple[Cells, Cells, Indices
     return cells, keys[by_key], by_key
 
 
-def leaders_of(boxes: Boxes, least: float, nested: bool = False) -> Indices:
+def suppressors_of(boxes: Boxes, least: float, nested: bool = False) -> Indices:
     """For boxes sorted best first, the better box that each gives way to, or itself."""
-    leaders, corners, sizes = np.arange(len(boxes)), boxes[:, :2], boxes[:, 2:]
+    suppressors, corners, sizes = np.arange(len(boxes)), boxes[:, :2], boxes[:, 2:]
     if len(boxes):
-        assign_leaders(boxes, *_grid(corners + sizes / 2, corners, corners + sizes), least, nested, leaders)
-    return leaders
+        suppress_non_maxima(boxes, *_grid(corners + sizes / 2, corners, corners + sizes), least, nested, suppressors)
+    return suppressors
 
 
 def group_by_score(boxes: Boxes, scores: Scores) -> Grouped:
@@ -56,11 +56,11 @@ def group_by_score(boxes: Boxes, scores: Scores) -> Grouped:
     order = np.argsort(-scores, kind="stable")
     boxes, scores = boxes[order], scores[order]
     merged = np.zeros((len(boxes), 7))
-    merge_groups(boxes, scores, leaders_of(boxes, SAME_OBJECT), VOTES, merged)
+    merge_groups(boxes, scores, suppressors_of(boxes, SAME_OBJECT), VOTES, merged)
     merged = merged[merged[:, 6] > 0]
     merged = merged[np.argsort(-merged[:, 5], kind="stable")]
     groups = Grouped(merged[:, :4] / merged[:, 4:5], merged[:, 5], merged[:, 6].astype(np.intp))
-    return groups.pick(leaders_of(groups.boxes, NESTED, nested=True) == np.arange(len(merged)))
+    return groups.pick(suppressors_of(groups.boxes, NESTED, nested=True) == np.arange(len(merged)))
 
 
 def _sets(boxes: Boxes, scores: Scores, near: Boxes, far: Boxes, by_edges: bool, limit: float) -> Grouped:

@@ -105,15 +105,16 @@ def batches_of(levels: Iterable[Level], step: float) -> list[Batch]:
     ]
 
 
-def boxes_of(batch: Batch, hits: NDArray[np.float64], window: tuple[int, int]) -> NDArray[np.float64]:
-    """Where hits (x, y, sum, band) lie in the image."""
-    boxes = hits[:, :4].copy()
+def boxes_of(batch: Batch, hits: NDArray[np.void], window: tuple[int, int]) -> NDArray[np.float64]:
+    """Where hits lie in the image."""
+    boxes = np.empty((len(hits), 4))
+    boxes[:, 0], boxes[:, 1] = hits["x"], hits["y"]
     boxes[:, 2:] = window
-    return boxes * batch.bands["scale"][hits[:, 3].astype(np.intp), None]
+    return boxes * batch.bands["scale"][hits["band"], None]
 
 
 def windows_of(
-    pictures: Pixels, batch: Batch, hits: NDArray[np.float64], window: tuple[int, int], colour: bool = False
+    pictures: Pixels, batch: Batch, hits: NDArray[np.void], window: tuple[int, int], colour: bool = False
 ) -> Pixels:
     """The very pixels that the scanner saw at each hit."""
     size, hits = len(hits) * window[0] * window[1], np.ascontiguousarray(hits)

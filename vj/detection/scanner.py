@@ -19,6 +19,7 @@ from vj.kernels.program import (
     COLOURS,
     GRADIENT_PLANES,
     GRADIENTS,
+    HIT,
     Buffers,
     Groups,
     Layout,
@@ -43,7 +44,7 @@ _MAX_AREA_OF_32_BIT_SQUARES = 2**32 // 255**2
 class Survivors(NamedTuple):
     """The windows of one batch that passed."""
 
-    hits: NDArray[np.float64]
+    hits: NDArray[np.void]
     """Rows of x and y on the level, the stage's sum, the band's number, and the stages that are left."""
     count_passed: int
     windows: int
@@ -57,7 +58,7 @@ class _Workspace(threading.local):
         count = BLOCK_ROWS * _TILE_COLUMNS // LANES
         self.groups = new_groups(count)
         opened, wanted, carries, counts = (np.zeros(size, np.int64) for size in (count, _TILE_COLUMNS, TILE_ROWS, 4))
-        spans, hits = np.zeros((_TILE_COLUMNS, 2), np.int64), np.empty((4096, 5))
+        spans, hits = np.zeros((_TILE_COLUMNS, 2), np.int64), np.empty(4096, HIT)
         pixels, numbers = np.empty(0, np.uint8), np.empty(0, np.int32)
         waiting = (aligned(MOST_WAITING + (count + 1) * LANES, own) for own in (np.int32, np.float32, np.float64))
         self.buffers = Buffers._make(
@@ -71,9 +72,11 @@ class _Workspace(threading.local):
 
 
 def new_groups(count: int) -> Groups:
-    inverses, totals, front_totals = (aligned(count * LANES, own) for own in (np.float32, np.float64, np.float32))
+    inverse_deviations, totals, front_totals = (
+        aligned(count * LANES, own) for own in (np.float32, np.float64, np.float32)
+    )
     origins, alive, active = (aligned(count, own) for own in (np.uint32, np.int64, np.uint32))
-    return Groups(origins, alive, inverses, totals, active, front_totals)
+    return Groups(origins, alive, inverse_deviations, totals, active, front_totals)
 
 
 def aligned(count: int, dtype: type) -> NDArray[Any]:
@@ -177,4 +180,4 @@ class Scanner:
             found, windows, evaluated, _ = work.buffers.counts.tolist()
             if found <= len(work.buffers.hits) or found > max_hits:
                 return Survivors(work.buffers.hits[:found].copy(), found, windows, evaluated)
-            work.buffers = work.buffers._replace(hits=np.empty((2 * found, 5)))
+            work.buffers = work.buffers._replace(hits=np.empty(2 * found, HIT))

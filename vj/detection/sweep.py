@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vj.detection.detector import Detections, Detector
-from vj.detection.grouping import NESTED, SAME_OBJECT, leaders_of
+from vj.detection.grouping import NESTED, SAME_OBJECT, suppressors_of
 from vj.detection.windows import clipped
 from vj.errors import SettingError, VjError
 from vj.formats.files import PathLike
@@ -93,12 +93,15 @@ class Sweep:
         centres = rows[:, :2] + rows[:, 2:4] / 2
         rows = _best_first(rows[((centres >= 0.5) & (centres <= np.subtract(shape[1::-1], 0.5))).all(axis=1)])
         # One model's box may lie inside another's, as an eye does in a face, but not inside its own.
-        apart = [_leaders(_leaders(rows[rows[:, _MODEL] == own], False), True) for own in range(len(self.detectors))]
+        apart = [
+            _local_maxima(_local_maxima(rows[rows[:, _MODEL] == own], False), True)
+            for own in range(len(self.detectors))
+        ]
         rows = _best_first(np.concatenate(apart))
         voters: dict[int, dict[float, float]] = {}
-        for row, leader in zip(rows, leaders_of(rows[:, :4].copy(), SAME_OBJECT).tolist(), strict=True):
-            voters.setdefault(leader, {}).setdefault(row[_MODEL], row[_SCORE])
-        elected = {leader: list(own.values()) for leader, own in voters.items() if len(own) >= self.votes}
+        for row, suppressor in zip(rows, suppressors_of(rows[:, :4].copy(), SAME_OBJECT).tolist(), strict=True):
+            voters.setdefault(suppressor, {}).setdefault(row[_MODEL], row[_SCORE])
+        elected = {suppressor: list(own.values()) for suppressor, own in voters.items() if len(own) >= self.votes}
         rows = rows[list(elected)]
         rows[:, _SCORE] = [scores[self.votes - 1] for scores in elected.values()]
         return _best_first(rows)
@@ -119,8 +122,8 @@ def _best_first(rows: Rows) -> Rows:
     return rows[np.argsort(-rows[:, _SCORE], kind="stable")]
 
 
-def _leaders(rows: Rows, nested: bool) -> Rows:
-    return rows[leaders_of(rows[:, :4].copy(), NESTED if nested else SAME_OBJECT, nested) == np.arange(len(rows))]
+def _local_maxima(rows: Rows, nested: bool) -> Rows:
+    return rows[suppressors_of(rows[:, :4].copy(), NESTED if nested else SAME_OBJECT, nested) == np.arange(len(rows))]
 
 
 def _rotation(angle: float) -> NDArray[np.float64]:

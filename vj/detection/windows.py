@@ -10,6 +10,7 @@ from vj.detection.scaled_plan import scaled_window
 from vj.detection.scanner import Scanner, Survivors
 from vj.errors import VjError
 from vj.formats.images import Pixels
+from vj.kernels.program import HIT
 from vj.parallel import Workers
 
 MAX_HITS = 5_000_000
@@ -18,7 +19,7 @@ MAX_HITS = 5_000_000
 class Passed(NamedTuple):
     boxes: NDArray[np.float64]
     sums: NDArray[np.float64]
-    stages_left: NDArray[np.float64]
+    stages_left: NDArray[np.int64]
     """0, unless stages are dropped: then a window is listed once for each of the late stages that it passed."""
     windows: int
     learners_evaluated: int
@@ -31,7 +32,7 @@ def passing_windows(
     if scanner.needs_colour and image.ndim != 3:
         raise ValueError("this cascade needs colour planes")
     pictures, batches = stack_octaves(image, plan.octaves), plan.batches if image.size else []
-    boxes, hits, counts = [np.empty((0, 4))], [np.empty((0, 5))], list[int]()
+    boxes, hits, counts = [np.empty((0, 4))], [np.empty(0, HIT)], list[int]()
 
     def scan(batch: Batch) -> Survivors:
         found = scanner.scan(pictures, batch, drop_stages, MAX_HITS - sum(counts))
@@ -44,14 +45,14 @@ def passing_windows(
     for found, batch in zip(survivors, batches, strict=True):
         if len(own := found.hits):
             if like_opencv:
-                own = own[np.lexsort(own.T[[0, 1, 3]])]
+                own = own[np.lexsort((own["x"], own["y"], own["band"]))]
             # Products of float32 numbers are exact in float64, so one rounding gives the float32 product.
             exact = boxes_of(batch, own, scaled_window(scanner.window, batch.feature_scale))
             boxes.append(np.rint(exact.astype(np.float32)).astype(np.float64) if like_opencv else exact)
             hits.append(own)
     rows = np.concatenate(hits)
     windows, evaluated = sum(own.windows for own in survivors), sum(own.learners_evaluated for own in survivors)
-    return Passed(np.concatenate(boxes), rows[:, 2], rows[:, 4], windows, evaluated)
+    return Passed(np.concatenate(boxes), rows["total"], rows["stages_left"], windows, evaluated)
 
 
 def clipped(boxes: NDArray[np.float64], shape: tuple[int, ...]) -> NDArray[np.int32]:

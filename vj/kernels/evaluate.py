@@ -102,7 +102,7 @@ def evaluate(
         kind, first, stop, kept, windows = run["kind"], run["first"], run["stop"], 0, 0
         for position in range(count):
             group = groups.active[np.uintp(position)]
-            origin, inverse = np.intp(groups.origins[group]), load(groups.inverses, group * LANES)
+            origin, inverse = np.intp(groups.origins[group]), load(groups.inverse_deviations, group * LANES)
             total = load(groups.totals, group * LANES) if run["carries"] else splat(0.0)
             if kind == SMALL_TABLES:
                 total += _add_tables(program, first, stop, integrals, origin, inverse, np.bool_(True))

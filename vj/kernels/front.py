@@ -20,7 +20,7 @@ def _add_table(
     low, scale, last_bin = node["threshold"], node["scale"], node["last_bin"]
     for position in range(count):
         group = groups.active[np.uintp(position)]
-        inverse = normaliser(load(groups.inverses, group * LANES), is_colour)
+        inverse = normaliser(load(groups.inverse_deviations, group * LANES), is_colour)
         value = haar_value(integrals, np.intp(groups.origins[group]), corners, np.intp(0), a, b, weight_c, inverse)
         added = small_entries(program.tables, entries, table_bin(value, low, scale, last_bin))
         store(groups.front_totals, group * LANES, load(groups.front_totals, group * LANES) + added)

@@ -45,36 +45,40 @@ def lay_grid(points: Boxes, near: Boxes, far: Boxes, cells: NDArray[np.int64], k
 
 
 @kernel
-def assign_leaders(
+def suppress_non_maxima(
     boxes: Boxes, cells: NDArray[np.int64], keys: NDArray[np.int64], by_key: Indices, least: float, nested: bool,
-    leaders: Indices,
+    suppressors: Indices,
 ) -> None:  # fmt: skip
-    """For boxes sorted best first, set each one's leader: the best box that overlaps it by more than `least`.
+    """For boxes sorted best first, set each one's suppressor: the best box that overlaps it by more than `least`.
 
     A box looks only at the grid `cells` (left, top, right, bottom) that it covers. `keys` are the sorted cells of
-    the boxes' centres, as row << 32 | column. Overlap is over the union, and only leaders gather boxes; with
+    the boxes' centres, as row << 32 | column. Overlap is over the union, and only suppressors gather boxes; with
     `nested` it is over the smaller box, and the worse of any such pair follows the better.
     """
     for box in range(len(boxes)):
-        if leaders[box] != box and not nested:
+        if suppressors[box] != box and not nested:
             continue
         for row in range(cells[box, 1], cells[box, 3] + 1):
             start = first_at_least(keys, row << 32 | cells[box, 0])
             for position in range(start, first_at_least(keys, (row << 32 | cells[box, 2]) + 1)):
                 other = by_key[position]
                 better, worse = min(box, other), max(box, other)
-                if leaders[worse] == worse and (nested or other > box) and overlap(boxes, box, other, nested) > least:
-                    leaders[worse] = better
+                if (
+                    suppressors[worse] == worse
+                    and (nested or other > box)
+                    and overlap(boxes, box, other, nested) > least
+                ):
+                    suppressors[worse] = better
 
 
 @kernel
-def merge_groups(boxes: Boxes, scores: NDArray[np.float64], leaders: Indices, votes: int, merged: Boxes) -> None:
-    """Add up, in each leader's row: the score-weighted box, the weight, the best `votes` scores and the count."""
+def merge_groups(boxes: Boxes, scores: NDArray[np.float64], suppressors: Indices, votes: int, merged: Boxes) -> None:
+    """Add up, in each suppressor's row: the score-weighted box, the weight, the best `votes` scores and the count."""
     for box in range(len(boxes)):
-        leader, weight = leaders[box], scores[box] + 1e-6
+        suppressor, weight = suppressors[box], scores[box] + 1e-6
         for column in range(4):
-            merged[leader, column] += weight * boxes[box, column]
-        merged[leader, 4] += weight
-        if merged[leader, 6] < votes:
-            merged[leader, 5] += scores[box]
-        merged[leader, 6] += 1
+            merged[suppressor, column] += weight * boxes[box, column]
+        merged[suppressor, 4] += weight
+        if merged[suppressor, 6] < votes:
+            merged[suppressor, 5] += scores[box]
+        merged[suppressor, 6] += 1

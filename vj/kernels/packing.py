@@ -83,7 +83,11 @@ def evaluate_packed(
     buffers: Buffers, count: int,
 ) -> tuple[int, int]:  # fmt: skip
     """Take `count` waiting windows through some runs, and close ranks. Returns how many remain, and the learners."""
-    starts, inverses, totals = buffers.waiting_starts, buffers.waiting_inverses, buffers.waiting_totals
+    starts, inverse_deviations, totals = (
+        buffers.waiting_starts,
+        buffers.waiting_inverse_deviations,
+        buffers.waiting_totals,
+    )
     kept, evaluated = 0, 0
     for spare in range(count, count + LANES):
         starts[spare] = starts[0]
@@ -94,13 +98,13 @@ def evaluate_packed(
         if kinds & GRADIENTS:
             _integrate_gradients(layout, buffers.packed)
         groups.origins[0], groups.active[0], groups.alive[0] = 0, 0, (1 << min(count - first, LANES)) - 1
-        store(groups.inverses, 0, load(inverses, first))
+        store(groups.inverse_deviations, 0, load(inverse_deviations, first))
         store(groups.totals, 0, load(totals, first))
         evaluated += evaluate(program, first_run, stop_run, buffers.packed, groups, np.intp(1))[1]
         for lane in range(LANES):
-            starts[kept], inverses[kept], totals[kept] = (
+            starts[kept], inverse_deviations[kept], totals[kept] = (
                 starts[first + lane],
-                inverses[first + lane],
+                inverse_deviations[first + lane],
                 groups.totals[lane],
             )
             kept += groups.alive[0] >> lane & 1

@@ -47,6 +47,9 @@ NODE = np.dtype(
 )
 LEAF = -1
 
+HIT = np.dtype([("x", np.int64), ("y", np.int64), ("total", np.float64), ("band", np.int64), ("stages_left", np.int64)])
+"""A window that passed: its corner on the level, the stage's sum, its band's number, and the stages still to come."""
+
 
 class Program(NamedTuple):
     runs: NDArray[np.void]
@@ -87,7 +90,7 @@ class Groups(NamedTuple):
     origins: NDArray[np.uint32]
     alive: NDArray[np.int64]
     """One bit a lane."""
-    inverses: NDArray[np.float32]
+    inverse_deviations: NDArray[np.float32]
     totals: NDArray[np.float64]
     active: NDArray[np.uint32]
     """The groups that still have a living lane."""
@@ -112,10 +115,9 @@ class Buffers(NamedTuple):
     """The integrals of one packed group."""
     waiting_starts: NDArray[np.int32]
     """For each window that waits to be packed, where its pixels start in the band."""
-    waiting_inverses: NDArray[np.float32]
+    waiting_inverse_deviations: NDArray[np.float32]
     waiting_totals: NDArray[np.float64]
-    hits: NDArray[np.float64]
-    """Rows of x and y on the level, the stage's sum, the band's number, and the stages that are left."""
+    hits: NDArray[np.void]
     counts: NDArray[np.int64]
     """Hits (even those without room), windows, learners evaluated, and windows waiting."""
 

@@ -91,10 +91,10 @@ def halve(pictures: NDArray[np.uint8], octaves: NDArray[np.int64]) -> None:
 
 @kernel
 def cut_windows(
-    pictures: NDArray[np.uint8], plane: int, bands: NDArray[np.void], hits: NDArray[np.float64], width: int,
+    pictures: NDArray[np.uint8], plane: int, bands: NDArray[np.void], hits: NDArray[np.void], width: int,
     height: int, scratch: NDArray[np.int32], out: NDArray[np.uint8],
 ) -> None:  # fmt: skip
-    """The pixels of each hit (x, y, sum, band), one window after another."""
+    """The pixels of each hit, one window after another."""
     for hit in range(len(hits)):
-        band, at = bands[int(hits[hit, 3])], hit * width * height
-        resample(pictures, plane, band, int(hits[hit, 0]), int(hits[hit, 1]), width, height, scratch, out, at)
+        band, at = bands[hits[hit]["band"]], hit * width * height
+        resample(pictures, plane, band, hits[hit]["x"], hits[hit]["y"], width, height, scratch, out, at)

@@ -30,7 +30,7 @@ def _add_pixel(integrals: Integrals, at: int, pitch: int, x: int, y: int, value:
 @kernel
 def integrate_windows(
     windows: NDArray[np.uint8], starts: NDArray[np.int32], planes: tuple[int, int, int], first: int, stop: int,
-    greys: NDArray[np.int32], integrals: Integrals, inverses: NDArray[np.float32],
+    greys: NDArray[np.int32], integrals: Integrals, inverse_deviations: NDArray[np.float32],
 ) -> None:  # fmt: skip
     """Fill some blocks, whose first rows and columns are 0, from the windows whose pixels begin at `starts`.
 
@@ -54,7 +54,7 @@ def integrate_windows(
                         colour = gather(windows, (y * width + x) * depth + 1 + number, chosen)
                         _add_pixel(integrals, at + (colours + number) * plane + lane, pitch, x, y, colour)
             inverse = inverse_deviation(to_float64(total), unsigned_to_float64(squares), area)
-            store(inverses, block * BLOCK + lane, inverse)
+            store(inverse_deviations, block * BLOCK + lane, inverse)
         for y in range(height):
             for x in range(width):
                 for lane in range(0, BLOCK, LANES):
@@ -89,10 +89,10 @@ def _tilt(integrals: Integrals, at: int, to: int, width: int, height: int) -> No
 
 @inlined
 def sample_values(
-    integrals: Integrals, inverses: NDArray[np.float32], block: int, lane: int, corners: NDArray[np.uint32],
+    integrals: Integrals, inverse_deviations: NDArray[np.float32], block: int, lane: int, corners: NDArray[np.uint32],
     feature: int, weights: tuple[float, float, float, float],
 ) -> Lanes:  # fmt: skip
-    origin, inverse = block * integrals.shape[1] + lane, load(inverses, block * BLOCK + lane)
+    origin, inverse = block * integrals.shape[1] + lane, load(inverse_deviations, block * BLOCK + lane)
     a, b, c, is_colour = weights
     return haar_value(integrals, origin, corners, feature * CORNERS, a, b, c, normaliser(inverse, is_colour != 0))
 
@@ -104,7 +104,7 @@ def weights_of(weights: Weights, feature: int) -> tuple[float, float, float, flo
 
 @kernel
 def feature_values(
-    integrals: Integrals, inverses: NDArray[np.float32], corners: NDArray[np.uint32], weights: Weights,
+    integrals: Integrals, inverse_deviations: NDArray[np.float32], corners: NDArray[np.uint32], weights: Weights,
     lbp: bool, first: int, stop: int, out: NDArray[np.float32],
 ) -> None:  # fmt: skip
     """out[feature, sample] for the samples of some blocks. LBP codes are written as floats."""
@@ -116,20 +116,20 @@ def feature_values(
                 if lbp:
                     value = to_float32(lbp_code(integrals, origin, corners, feature * CORNERS))
                 else:
-                    value = sample_values(integrals, inverses, block, lane, corners, feature, own)
+                    value = sample_values(integrals, inverse_deviations, block, lane, corners, feature, own)
                 store(out, feature * out.shape[1] + sample, value)
 
 
 @kernel
 def score_samples(
-    program: Program, integrals: Integrals, inverses: NDArray[np.float32], groups: Groups, first: int, stop: int,
+    program: Program, integrals: Integrals, inverse_deviations: NDArray[np.float32], groups: Groups, first: int, stop: int,
     out: NDArray[np.float64],
 ) -> None:  # fmt: skip
     """Each sample's last sum, or minus infinity if a stage rejects it."""
     for block in range(first, stop):
         for group in range(BLOCK // LANES):
             groups.origins[group], groups.alive[group], groups.active[group] = group * LANES, (1 << LANES) - 1, group
-            store(groups.inverses, group * LANES, load(inverses, block * BLOCK + group * LANES))
+            store(groups.inverse_deviations, group * LANES, load(inverse_deviations, block * BLOCK + group * LANES))
             store(groups.totals, group * LANES, splat(0.0))
         evaluate(program, np.intp(0), len(program.runs), integrals[block], groups, np.intp(BLOCK // LANES))
         for sample in range(BLOCK):

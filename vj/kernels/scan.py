@@ -98,7 +98,7 @@ def _open_groups(
             else:
                 squares = unsigned_to_float64(low)
             inverse = inverse_deviation(unsigned_to_float64(_inner_sum(integrals, at, across, down)), squares, area)
-            store(groups.inverses, group * LANES, inverse)
+            store(groups.inverse_deviations, group * LANES, inverse)
             alive &= bits((inverse > 0.0) & (to_float64(inverse) * area < rules.flat_limit))
             groups.alive[group] = alive
         store(groups.totals, group * LANES, splat(0.0))
@@ -138,7 +138,7 @@ def _enlist(groups: Groups, count: int, layout: Layout, start: int, stride: int,
         while alive:
             lane, at = lowest_bit(alive), np.uintp(waiting)
             buffers.waiting_starts[at] = start + y * stride + (column + lane) * layout.period
-            buffers.waiting_inverses[at] = groups.inverses[np.uintp(group * LANES + lane)]
+            buffers.waiting_inverse_deviations[at] = groups.inverse_deviations[np.uintp(group * LANES + lane)]
             buffers.waiting_totals[at] = groups.totals[np.uintp(group * LANES + lane)]
             waiting, alive = waiting + 1, alive & (alive - 1)
     buffers.counts[3] = waiting
@@ -151,9 +151,11 @@ def _report(first: int, done: int, rules: Rules, band: Band, buffers: Buffers) -
     for left_over in range(len(rules.reported)):
         for window in range(first, buffers.counts[3] if rules.reported[-1 - left_over] == done else 0):
             hit, (y, x) = min(buffers.counts[0], len(buffers.hits) - 1), divmod(buffers.waiting_starts[window], stride)
-            buffers.hits[hit, 0], buffers.hits[hit, 1] = left + x, top + y
-            buffers.hits[hit, 2], buffers.hits[hit, 3] = buffers.waiting_totals[window], number
-            buffers.hits[hit, 4] = left_over
+            record = buffers.hits[hit]
+            record["x"], record["y"] = left + x, top + y
+            record["total"] = buffers.waiting_totals[window]
+            record["band"] = number
+            record["stages_left"] = left_over
             buffers.counts[0] += 1
 
 

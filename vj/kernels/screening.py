@@ -34,7 +34,7 @@ def _above(place: Lanes, edge: int, weight: Lanes) -> Lanes:
 
 @kernel
 def feature_ranges(
-    integrals: Integrals, inverses: NDArray[np.float32], corners: NDArray[np.uint32], weights: Weights,
+    integrals: Integrals, inverse_deviations: NDArray[np.float32], corners: NDArray[np.uint32], weights: Weights,
     positive_blocks: int, scratch: NDArray[np.float32], ranges: NDArray[np.float32],
 ) -> None:  # fmt: skip
     """Each feature's lowest bin edge and bins per unit, from the first few samples of each class."""
@@ -43,7 +43,7 @@ def feature_ranges(
         total, squares = splat(np.float32(0)), splat(np.float32(0))
         for block in (0, positive_blocks):
             for lane in range(0, _FOR_MOMENTS, LANES):
-                value = sample_values(integrals, inverses, block, lane, corners, feature, own)
+                value = sample_values(integrals, inverse_deviations, block, lane, corners, feature, own)
                 total += value
                 squares += value * value
         store(scratch, 0, total)
@@ -58,7 +58,7 @@ def feature_ranges(
 
 @kernel
 def weight_above_edges(
-    integrals: Integrals, inverses: NDArray[np.float32], sample_weights: NDArray[np.int32],
+    integrals: Integrals, inverse_deviations: NDArray[np.float32], sample_weights: NDArray[np.int32],
     corners: NDArray[np.uint32], weights: Weights, ranges: NDArray[np.float32], first: int, stop: int,
     above: NDArray[np.int32],
 ) -> None:  # fmt: skip
@@ -69,7 +69,7 @@ def weight_above_edges(
             low, scale = ranges[feature, 0], ranges[feature, 1]
             s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0)
             for lane in range(0, BLOCK, LANES):
-                value = sample_values(integrals, inverses, block, lane, corners, feature, own)
+                value = sample_values(integrals, inverse_deviations, block, lane, corners, feature, own)
                 place, weight = (value - low) * scale, load(sample_weights, block * BLOCK + lane)
                 s1, s2, s3 = s1 + _above(place, 1, weight), s2 + _above(place, 2, weight), s3 + _above(place, 3, weight)
                 s4, s5, s6 = s4 + _above(place, 4, weight), s5 + _above(place, 5, weight), s6 + _above(place, 6, weight)

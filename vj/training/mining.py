@@ -117,10 +117,10 @@ class Miner:
                 hits = hits[scene.are_background(boxes_of(batch, hits, window))]
             if visit.backgrounds:
                 harvest.scanned, harvest.passed = harvest.scanned + windows, harvest.passed + share * len(hits)
-                harvest.above_bar += share * int(np.count_nonzero(hits[:, 2] > order.bar))
+                harvest.above_bar += share * int(np.count_nonzero(hits["total"] > order.bar))
             if len(hits):
                 # The highest sums plus Gumbel noise are a draw in proportion to their exponentials.
-                keys = order.hardness * hits[:, 2] + rng.gumbel(size=len(hits))
+                keys = order.hardness * hits["total"] + rng.gumbel(size=len(hits))
                 best = np.argsort(-keys)[: min(most, np.count_nonzero(keys > floor))]
                 harvest.windows.append(windows_of(pictures, batch, hits[best], window, scene.pixels.ndim == 3))
                 harvest.keys.append(keys[best])
