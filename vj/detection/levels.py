@@ -1,8 +1,12 @@
-"""The pictures that levels are resampled from, and the batches of work that a scan plan cuts them into."""
+"""The pictures that levels are resampled from, and the batches of work that a scan plan cuts them into.
+
+An octave is the image halved some number of times. Bilinear resampling skips pixels when it shrinks by more than
+two, so a plan can take each level from the octave just above it.
+"""
 
 import math
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,75 +55,124 @@ class Batch(NamedTuple):
 
 
 class Plan(NamedTuple):
+    """All the work of scanning an image of one shape."""
+
     octaves: list[Octave]
     batches: list[Batch]
 
 
 def row_count(height: int, window_height: int, step: float) -> int:
+    """How many rows of windows fit in a level."""
     last = int((height - window_height) / step) + 1
     return last + 1 if place(last, step) + window_height <= height else last
 
 
+class _Band(NamedTuple):
+    """The fields of BAND, in its order."""
+
+    source: int
+    source_width: int
+    source_height: int
+    left: int
+    top: int
+    width: int
+    first_row: int
+    rows: int
+    ratio_x: float
+    ratio_y: float
+    scale: float
+
+
 def octaves_of(shape: tuple[int, ...], count: int) -> list[Octave]:
-    octaves = [(0, shape[1], shape[0])]
-    while len(octaves) < count and min(octaves[-1][1:]) >= 2:
-        start, width, height = octaves[-1]
-        octaves.append((start + width * height + SLACK, width // 2, height // 2))
+    """Up to `count` octaves of an image of that shape, the image itself first."""
+    start = 0
+    height, width = shape[:2]
+    octaves = [(start, width, height)]
+    while len(octaves) < count and min(width, height) >= 2:
+        start += width * height + SLACK
+        width, height = width // 2, height // 2
+        octaves.append((start, width, height))
     return octaves
 
 
 def stack_octaves(image: Pixels, octaves: list[Octave]) -> Pixels:
     """The image and its halvings in one flat array. With colour, that is three equal parts."""
-    start, width, height = octaves[-1]
+    last_start, last_width, last_height = octaves[-1]
     planes = np.atleast_3d(image)
-    pictures = np.empty((planes.shape[2], start + width * height + SLACK), np.uint8)
-    for number, own in enumerate(pictures):
-        own[: math.prod(image.shape[:2])].reshape(image.shape[:2])[:] = planes[..., number]
-        resample.halve(own, np.array(octaves, np.int64))
+    shape = image.shape[:2]
+    pictures = np.empty((planes.shape[2], last_start + last_width * last_height + SLACK), np.uint8)
+    for number, part in enumerate(pictures):
+        first_octave = part[: math.prod(shape)].reshape(shape)
+        first_octave[:] = planes[..., number]
+        resample.halve(part, np.array(octaves, np.int64))
     return pictures.ravel()
 
 
 def batches_of(levels: Iterable[Level], step: float) -> list[Batch]:
     """Large levels are cut into bands and small ones share a batch, so that batches are about equal work."""
-    batches: list[list[tuple[Any, ...]]] = []
-    pixels = _BATCH_PIXELS
+    batches: list[list[_Band]] = []
+    pixels = 0
     for level in levels:
-        length = TILE_ROWS * max(int(_BAND_PIXELS / (level.width * step * TILE_ROWS)), 1)
-        for first in range(0, level.rows, length):
-            if pixels >= _BATCH_PIXELS:
+        for band in _bands_of(level, step):
+            if not batches or pixels >= _BATCH_PIXELS:
                 batches.append([])
                 pixels = 0
-            rows = min(length, level.rows - first)
-            part = level.left, level.top, level.width, first, rows
-            batches[-1].append((*level.octave, *part, level.ratio_x, level.ratio_y, level.scale))
-            pixels += level.width * place(rows, step)
+            batches[-1].append(band)
+            pixels += band.width * place(band.rows, step)
     return [
         Batch(
-            np.array(bands, BAND),
-            step,
-            max(resample.scratch_size(band[1], band[5]) for band in bands),
-            max(band[5] * (place(band[7], step) + 1) for band in bands),
-            max(band[5] for band in bands),
+            bands=np.array(bands, BAND),
+            step=step,
+            scratch_size=max(resample.scratch_size(band.source_width, band.width) for band in bands),
+            most_pixels=max(band.width * (place(band.rows, step) + 1) for band in bands),
+            widest=max(band.width for band in bands),
         )
         for bands in batches
     ]
 
 
+def _bands_of(level: Level, step: float) -> list[_Band]:
+    """Bands of about _BAND_PIXELS, in whole rows of tiles."""
+    source, source_width, source_height = level.octave
+    rows_per_band = TILE_ROWS * max(int(_BAND_PIXELS / (level.width * step * TILE_ROWS)), 1)
+    return [
+        _Band(
+            source=source,
+            source_width=source_width,
+            source_height=source_height,
+            left=level.left,
+            top=level.top,
+            width=level.width,
+            first_row=first_row,
+            rows=min(rows_per_band, level.rows - first_row),
+            ratio_x=level.ratio_x,
+            ratio_y=level.ratio_y,
+            scale=level.scale,
+        )
+        for first_row in range(0, level.rows, rows_per_band)
+    ]
+
+
 def boxes_of(batch: Batch, hits: NDArray[np.void], window: tuple[int, int]) -> NDArray[np.float64]:
-    """Where hits lie in the image."""
-    boxes = np.empty((len(hits), 4))
-    boxes[:, 0], boxes[:, 1] = hits["x"], hits["y"]
-    boxes[:, 2:] = window
-    return boxes * batch.bands["scale"][hits["band"], None]
+    """Where hits lie in the image, as rows of x, y, width and height."""
+    on_level = np.empty((len(hits), 4))
+    on_level[:, 0] = hits["x"]
+    on_level[:, 1] = hits["y"]
+    on_level[:, 2:] = window
+    scales = batch.bands["scale"][hits["band"]]
+    return on_level * scales[:, None]
 
 
 def windows_of(
     pictures: Pixels, batch: Batch, hits: NDArray[np.void], window: tuple[int, int], colour: bool = False
 ) -> Pixels:
-    """The very pixels that the scanner saw at each hit."""
-    size, hits = len(hits) * window[0] * window[1], np.ascontiguousarray(hits)
-    out, scratch = np.empty((3 if colour else 1, size + SLACK), np.uint8), np.empty(batch.scratch_size, np.int32)
-    for number, own in enumerate(out):
-        resample.cut_windows(pictures, number * len(pictures) // 3, batch.bands, hits, *window, scratch, own)
-    planes = out[:, :size].reshape(len(out), -1, window[1], window[0])
+    """The very pixels that the scanner saw at each hit: (hits, height, width), and a last axis of 3 for colour."""
+    width, height = window
+    hits = np.ascontiguousarray(hits)
+    size = len(hits) * width * height
+    out = np.empty((3 if colour else 1, size + SLACK), np.uint8)
+    scratch = np.empty(batch.scratch_size, np.int32)
+    for number, part in enumerate(out):
+        resample.cut_windows(pictures, number * len(pictures) // 3, batch.bands, hits, width, height, scratch, part)
+    planes = out[:, :size].reshape(len(out), -1, height, width)
     return np.stack(list(planes), axis=3) if colour else planes[0]

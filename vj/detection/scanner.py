@@ -1,4 +1,8 @@
-"""Run one cascade over batches of a scan plan. Detection, evaluation and mining all come through here."""
+"""Run one cascade over batches of a scan plan. Detection, evaluation and mining all come through here.
+
+This module makes the choices and owns the memory; `kernels/scan.py` does the work. `kernels/program.py` explains the
+words band, tile, group and run.
+"""
 
 import math
 import threading
@@ -17,9 +21,11 @@ from vj.kernels.packing import packed_size
 from vj.kernels.program import (
     COLOUR_PLANES,
     COLOURS,
+    COUNTS,
     GRADIENT_PLANES,
     GRADIENTS,
     HIT,
+    SPAN,
     Buffers,
     Groups,
     Layout,
@@ -32,20 +38,24 @@ from vj.model.cascade import Cascade
 from vj.model.flatten import TILTED, corner_points, flatten, plane_starts
 
 _TILE_COLUMNS = 128
-_MAX_PACKED_AREA = 4096
-_PACKED_AFTER = 1 / 14
-"""Learners for each pixel of the window."""
-_REPACKED_AFTER = 5
-"""Times the learners at the last packing."""
+_LONG_STEP = 16
+"""Beyond this step a tile has fewer windows, as each takes so many pixels."""
 _MAX_TILE_ITEMS = 1 << 28
 _MAX_AREA_OF_32_BIT_SQUARES = 2**32 // 255**2
+_MAX_PACKED_AREA = 4096
+_PACKED_AFTER = 1 / 14
+"""Windows are first packed after this many learners for each of their pixels."""
+_REPACKED_AFTER = 5
+"""They are packed again after this many times the learners at the last packing."""
+_FIRST_HITS = 4096
+_CACHE_LINE = 64
 
 
 class Survivors(NamedTuple):
     """The windows of one batch that passed."""
 
     hits: NDArray[np.void]
-    """Rows of x and y on the level, the stage's sum, the band's number, and the stages that are left."""
+    """HIT records: x and y on the level, total, band and stages_left."""
     count_passed: int
     windows: int
     learners_evaluated: int
@@ -55,34 +65,53 @@ class _Workspace(threading.local):
     """Buffers that each thread reuses, so that a tile's integrals stay in the processor's cache."""
 
     def __init__(self) -> None:
-        count = BLOCK_ROWS * _TILE_COLUMNS // LANES
-        self.groups = new_groups(count)
-        opened, wanted, carries, counts = (np.zeros(size, np.int64) for size in (count, _TILE_COLUMNS, TILE_ROWS, 4))
-        spans, hits = np.zeros((_TILE_COLUMNS, 2), np.int64), np.empty(4096, HIT)
-        pixels, numbers = np.empty(0, np.uint8), np.empty(0, np.int32)
-        waiting = (aligned(MOST_WAITING + (count + 1) * LANES, own) for own in (np.int32, np.float32, np.float64))
-        self.buffers = Buffers._make(
-            (pixels, pixels, spans, numbers, numbers, opened, wanted, carries, numbers, *waiting, hits, counts)
+        groups_per_block = BLOCK_ROWS * _TILE_COLUMNS // LANES
+        # A whole block may join a list that is nearly full, and packing writes one group past the end.
+        waiting = MOST_WAITING + (groups_per_block + 1) * LANES
+        self.groups = new_groups(groups_per_block)
+        self.buffers = Buffers(
+            pixels=np.empty(0, np.uint8),
+            gradients=np.empty(0, np.uint8),
+            spans=np.zeros(_TILE_COLUMNS, SPAN),
+            scratch=np.empty(0, np.int32),
+            integrals=np.empty(0, np.int32),
+            alive_at_start=np.zeros(groups_per_block, np.int64),
+            on_grid=np.zeros(_TILE_COLUMNS, np.int64),
+            next_hidden=np.zeros(TILE_ROWS, np.int64),
+            packed=np.empty(0, np.int32),
+            waiting_starts=aligned(waiting, np.int32),
+            waiting_inverse_deviations=aligned(waiting, np.float32),
+            waiting_totals=aligned(waiting, np.float64),
+            hits=np.empty(_FIRST_HITS, HIT),
+            counts=np.zeros(1, COUNTS),
         )
 
     def reserve(self, **sizes: int) -> None:
+        """Replace those of the named buffers that are too short."""
         for name, size in sizes.items():
-            if len(buffer := getattr(self.buffers, name)) < size:
+            buffer = getattr(self.buffers, name)
+            if len(buffer) < size:
                 self.buffers = self.buffers._replace(**{name: aligned(size, buffer.dtype)})
 
 
 def new_groups(count: int) -> Groups:
-    inverse_deviations, totals, front_totals = (
-        aligned(count * LANES, own) for own in (np.float32, np.float64, np.float32)
+    """Room for the state of `count` groups of windows."""
+    return Groups(
+        origins=aligned(count, np.uint32),
+        alive=aligned(count, np.int64),
+        inverse_deviations=aligned(count * LANES, np.float32),
+        totals=aligned(count * LANES, np.float64),
+        active=aligned(count, np.uint32),
+        front_totals=aligned(count * LANES, np.float32),
     )
-    origins, alive, active = (aligned(count, own) for own in (np.uint32, np.int64, np.uint32))
-    return Groups(origins, alive, inverse_deviations, totals, active, front_totals)
 
 
 def aligned(count: int, dtype: type) -> NDArray[Any]:
     """Zeros that start on a cache line."""
-    raw = np.zeros(count * np.dtype(dtype).itemsize + 64, np.uint8)
-    return raw[-raw.ctypes.data % 64 :][: len(raw) - 64].view(dtype)
+    size = count * np.dtype(dtype).itemsize
+    raw = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + size].view(dtype)
 
 
 _workspace = _Workspace()
@@ -93,91 +122,156 @@ def _round_up(number: int, multiple: int) -> int:
 
 
 def tile_layout(window: tuple[int, int], step: float, tilted: bool, kinds: int) -> Layout:
+    """How a tile's integrals are stored for such windows, with tilted sums or not, and those `kinds` of channel."""
+    width, height = window
     period = int(step) if step == int(step) else 1
-    columns = _TILE_COLUMNS if period <= 16 else 2 * LANES
-    rows = TILE_ROWS if step <= 16 else BLOCK_ROWS
-    phase_length = _round_up(columns + window[0] // period + 1, LANES)
-    height = place(rows, step) + window[1] + 1
-    plane = (height + 1) * period * phase_length
-    wide = window[0] * window[1] > _MAX_AREA_OF_32_BIT_SQUARES
-    counts = [wide, GRADIENT_PLANES * bool(kinds & GRADIENTS), COLOUR_PLANES * bool(kinds & COLOURS), tilted]
-    starts = [(2 + sum(counts[:number])) * plane if count else 0 for number, count in enumerate(counts)]
-    size = (2 + sum(counts)) * plane + tilted * tilted_scratch_size(period * phase_length, height)
+    columns = _TILE_COLUMNS if period <= _LONG_STEP else 2 * LANES
+    rows = TILE_ROWS if step <= _LONG_STEP else BLOCK_ROWS
+    phase_length = _round_up(columns + width // period + 1, LANES)
+    pitch = period * phase_length
+    tile_height = place(rows, step) + height + 1
+    plane = (tile_height + 1) * pitch
+
+    size = 2 * plane  # Sums and squares.
+    high_squares_start = gradients_start = colours_start = tilted_start = 0
+    if width * height > _MAX_AREA_OF_32_BIT_SQUARES:
+        high_squares_start = size
+        size += plane
+    if kinds & GRADIENTS:
+        gradients_start = size
+        size += GRADIENT_PLANES * plane
+    if kinds & COLOURS:
+        colours_start = size
+        size += COLOUR_PLANES * plane
+    if tilted:
+        tilted_start = size
+        size += plane + tilted_scratch_size(pitch, tile_height)
     if size > _MAX_TILE_ITEMS:
-        raise VjError(
-            f"a window of {window[0]}x{window[1]} at a step of {step:g} is too large; lower the max size or step"
-        )
-    return Layout._make((*window, period, columns, rows, phase_length, plane, *starts, size))
+        raise VjError(f"a window of {width}x{height} at a step of {step:g} is too large; lower the max size or step")
+
+    return Layout(
+        window_width=width,
+        window_height=height,
+        period=period,
+        columns=columns,
+        rows=rows,
+        phase_length=phase_length,
+        squares=plane,
+        high_squares=high_squares_start,
+        gradients=gradients_start,
+        colours=colours_start,
+        tilted=tilted_start,
+        size=size,
+    )
+
+
+def _tile_corners(features: NDArray[np.void], layout: Layout) -> NDArray[np.integer]:
+    """(features, CORNERS) offsets into a tile's integrals, which are [plane][y][x % period][x // period]."""
+    xs, ys = corner_points(features)
+    starts = plane_starts(features, layout.squares, layout.gradients, layout.colours, layout.tilted)
+    return starts[:, None] + (ys * layout.period + xs % layout.period) * layout.phase_length + xs // layout.period
+
+
+def _packed_corners(features: NDArray[np.void], layout: Layout) -> NDArray[np.integer]:
+    """(features, CORNERS) offsets into a packed group's integrals, which are [plane][y][x][lane]."""
+    xs, ys = corner_points(features)
+    planes = plane_starts(features, plane=1, gradients=1, colours=1 + GRADIENT_PLANES, tilted=0)
+    rows = planes[:, None] * (layout.window_height + 1) + ys
+    return (rows * (layout.window_width + 1) + xs) * LANES
 
 
 class Scanner:
-    """Safe to share between threads."""
+    """A cascade, ready to scan. Safe to share between threads."""
 
     def __init__(self, cascade: Cascade) -> None:
         self.window = cascade.window
+        self.stages = cascade.stages
         self._flat = flatten(cascade)
         deviation = cascade.min_deviation
         self._flat_limit = 0.0 if deviation is None else 1 / max(deviation, 1e-9)
-        self.stages = cascade.stages
+        self._is_tilted = bool((self._flat.features["shape"] == TILTED).any())
         self._kinds = int(self._flat.runs["opens"].sum())
         self.needs_colour = bool(self._kinds & COLOURS)
         self._bound: dict[tuple[float, float], tuple[Layout, Program]] = {}
         self._rules: dict[tuple[float, float, bool, int], Rules] = {}
 
+    def scan(self, pictures: Pixels, batch: Batch, drop_stages: int = 0, max_hits: float = math.inf) -> Survivors:
+        """The windows of a batch that pass the cascade.
+
+        `pictures` come from `stack_octaves`, and must have colour if the cascade needs it. With `drop_stages`, the
+        windows alive at the end of each of so many stages before the last are hits too. Past `max_hits`, only some
+        hits are returned.
+        """
+        layout, program = self._bind(batch.step, batch.feature_scale)
+        rules = self._rules_for(batch, drop_stages)
+
+        work = _workspace
+        slack = SLACK * (layout.period + 1)
+        band_pixels = batch.most_pixels + batch.widest * layout.window_height + slack
+        packs_windows = rules.packed_from < len(rules.pauses) - 1
+        work.reserve(
+            pixels=3 * band_pixels if layout.colours else band_pixels,
+            gradients=GRADIENT_PLANES * (layout.squares + slack) if layout.gradients else 0,
+            scratch=batch.scratch_size,
+            integrals=layout.size,
+            packed=packed_size((layout.window_width, layout.window_height)) if packs_windows else 0,
+        )
+        runs_in_tile = rules.pauses[rules.packed_from]
+        more_planes = True if layout.tilted or program.runs["opens"][:runs_in_tile].any() else None
+
+        # Kernels cannot allocate, so a batch whose hits do not fit is scanned again.
+        while True:
+            scan_bands(pictures, batch.bands, rules, layout, program, work.groups, work.buffers, more_planes)
+            found, windows, evaluated, _ = work.buffers.counts.item()
+            if found <= len(work.buffers.hits) or found > max_hits:
+                return Survivors(work.buffers.hits[:found].copy(), found, windows, evaluated)
+            work.buffers = work.buffers._replace(hits=np.empty(2 * found, HIT))
+
     def _packings(self, scale: float) -> list[int]:
         """The runs before which windows are packed, which costs by their area and pays once they thin out."""
-        area, runs, ends = math.prod(scaled_window(self.window, scale)), self._flat.runs, self._flat.stage_ends[:-1]
-        if area > _MAX_PACKED_AREA or (self._flat.features["shape"] == TILTED).any():
+        area = math.prod(scaled_window(self.window, scale))
+        if area > _MAX_PACKED_AREA or self._is_tilted:
             return []
-        packings, due = list[int](), area * _PACKED_AFTER
-        for end, learners in zip(ends.tolist(), np.cumsum(runs["learners"])[ends - 1].tolist(), strict=True):
+        runs = self._flat.runs
+        ends = self._flat.stage_ends[:-1]
+        learners_so_far = np.cumsum(runs["learners"])[ends - 1]
+        packings: list[int] = []
+        due = area * _PACKED_AFTER
+        for end, learners in zip(ends.tolist(), learners_so_far.tolist(), strict=True):
             if learners >= due or (packings and runs["opens"][end]):
                 packings.append(end)
                 due = learners * _REPACKED_AFTER
         return packings
 
     def _bind(self, step: float, scale: float) -> tuple[Layout, Program]:
+        """The layout for that step and scale of the detector, and the cascade with its corners as offsets into it."""
         if (step, scale) not in self._bound:
             features = self._flat.features if scale == 1 else scaled_features(self._flat.features, self.window, scale)
-            is_tilted = bool((features["shape"] == TILTED).any())
-            layout = tile_layout(scaled_window(self.window, scale), step, is_tilted, self._kinds)
-            xs, ys = corner_points(features)
-            corners = (ys * layout.period + xs % layout.period) * layout.phase_length + xs // layout.period
-            starts = plane_starts(features, layout.squares, layout.gradients, layout.colours, layout.tilted)
-            corners += starts[:, None]
-            if packings := self._packings(scale):
-                late, (width, height) = slice(self._flat.runs["first"][packings[0]], None), layout[:2]
-                planes = plane_starts(features[late], 1, 1, 1 + GRADIENT_PLANES, 0)
-                corners[late] = ((planes[:, None] * (height + 1) + ys[late]) * (width + 1) + xs[late]) * LANES
-            self._bound[step, scale] = layout, self._flat.program(features, corners)
+            layout = tile_layout(scaled_window(self.window, scale), step, self._is_tilted, self._kinds)
+            packings = self._packings(scale)
+            first_packed = self._flat.runs["first"][packings[0]] if packings else len(features)
+            in_tile = _tile_corners(features[:first_packed], layout)
+            packed = _packed_corners(features[first_packed:], layout)
+            self._bound[step, scale] = layout, self._flat.program(features, np.concatenate([in_tile, packed]))
         return self._bound[step, scale]
 
     def _rules_for(self, batch: Batch, drop_stages: int) -> Rules:
-        if (key := (batch.step, batch.feature_scale, batch.skips, drop_stages)) not in self._rules:
+        key = (batch.step, batch.feature_scale, batch.skips, drop_stages)
+        if key not in self._rules:
             ends = self._flat.stage_ends
-            skip_after, reported = int(ends[0]) if batch.skips else 0, ends[-1 - drop_stages :]
+            skip_after = int(ends[0]) if batch.skips else 0
+            reported = ends[-1 - drop_stages :]
             packings = self._packings(batch.feature_scale)
-            pauses = np.unique([0, skip_after, *reported, *packings, *np.flatnonzero(self._flat.runs["opens"])])
-            packed_from = int(np.searchsorted(pauses, [*packings, ends[-1]][0]))
-            border = rounded(batch.feature_scale)
-            self._rules[key] = Rules(batch.step, border, self._flat_limit, skip_after, reported, pauses, packed_from)
+            opening_runs = np.flatnonzero(self._flat.runs["opens"])
+            pauses = np.unique([0, skip_after, *reported, *packings, *opening_runs])
+            runs_in_tile = packings[0] if packings else ends[-1]
+            self._rules[key] = Rules(
+                step=batch.step,
+                border=rounded(batch.feature_scale),
+                flat_limit=self._flat_limit,
+                skip_after=skip_after,
+                reported=reported,
+                pauses=pauses,
+                packed_from=int(np.searchsorted(pauses, runs_in_tile)),
+            )
         return self._rules[key]
-
-    def scan(self, pictures: Pixels, batch: Batch, drop_stages: int = 0, max_hits: float = math.inf) -> Survivors:
-        """`pictures` must have colour if the cascade needs it. Past `max_hits`, only some hits are returned."""
-        (layout, program), rules = self._bind(batch.step, batch.feature_scale), self._rules_for(batch, drop_stages)
-        slack, work = SLACK * (layout.period + 1), _workspace
-        work.reserve(
-            pixels=(batch.most_pixels + batch.widest * layout.window_height + slack) * (3 if layout.colours else 1),
-            gradients=GRADIENT_PLANES * (layout.squares + slack) if layout.gradients else 0,
-            scratch=batch.scratch_size,
-            integrals=layout.size,
-            packed=packed_size(layout[:2]) if rules.packed_from < len(rules.pauses) - 1 else 0,
-        )
-        more_planes = bool(layout.tilted or program.runs["opens"][: rules.pauses[rules.packed_from]].any()) or None
-        while True:
-            scan_bands(pictures, batch.bands, rules, layout, program, work.groups, work.buffers, more_planes)
-            found, windows, evaluated, _ = work.buffers.counts.tolist()
-            if found <= len(work.buffers.hits) or found > max_hits:
-                return Survivors(work.buffers.hits[:found].copy(), found, windows, evaluated)
-            work.buffers = work.buffers._replace(hits=np.empty(2 * found, HIT))

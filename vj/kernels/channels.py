@@ -1,4 +1,7 @@
-"""Gradient and colour channels of a tile, integrated only under the windows that live long enough to read them."""
+"""Gradient and colour channels of a tile, integrated only under the windows that live long enough to read them.
+
+Rectangle sums over such channels are the integral channel features of Dollar and others (2009).
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,70 +11,97 @@ from vj.kernels.jit import inlined, kernel
 from vj.kernels.lanes import LANES, Lanes, load, select, splat, store
 from vj.kernels.program import COLOUR_PLANES, COLOURS, GRADIENT_PLANES, GRADIENTS, Buffers, Groups, Layout
 
+_BELOW_ALL_ROWS = 1 << 30
+
 
 @inlined
 def gradient_terms(across: Lanes, down: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes, Lanes]:
-    """From central differences: the gradient's size, and its parts along the nearest axis and the nearest diagonal."""
+    """A pixel's channels "edges", "across", "down", "falling" and "rising", from its central differences.
+
+    The first is the gradient's size. For the others it is split into a part along the nearest diagonal and the rest
+    along the nearest axis, which bins its direction without an arctangent.
+    """
     zero = splat(0)
-    x, y = select(across < 0, zero - across, across), select(down < 0, zero - down, down)
-    least = select(x < y, x, y)
-    falling = select(across * down > 0, least, zero)
-    return select(x + y < 255, x + y, splat(255)), x - least, y - least, falling, least - falling
+    x = select(across < 0, zero - across, across)
+    y = select(down < 0, zero - down, down)
+    diagonal = select(x < y, x, y)
+    falling = select(across * down > 0, diagonal, zero)
+    size = select(x + y < 255, x + y, splat(255))
+    return size, x - diagonal, y - diagonal, falling, diagonal - falling
 
 
 @inlined
 def _gradient_pixels(
     pixels: NDArray[np.uint8], start: int, stride: int, width: int, height: int, out: NDArray[np.uint8]
 ) -> None:
-    """The rim is left as found: no feature reads a gradient on its window's rim."""
+    """The rim is left meaningless: no feature reads a gradient on its window's rim."""
     plane = len(out) // GRADIENT_PLANES
     for y in range(1, height - 1):
         for x in range(0, width, LANES):
-            at, to = start + y * stride + x, y * width + x
-            terms = gradient_terms(
-                load(pixels, at + 1) - load(pixels, at - 1), load(pixels, at + stride) - load(pixels, at - stride)
-            )
+            source = start + y * stride + x
+            target = y * width + x
+            across = load(pixels, source + 1) - load(pixels, source - 1)
+            down = load(pixels, source + stride) - load(pixels, source - stride)
+            terms = gradient_terms(across, down)
             for number in range(GRADIENT_PLANES):
-                store(out, number * plane + to, terms[number])
+                store(out, number * plane + target, terms[number])
 
 
 @inlined
 def _integrate_region(
     kinds: int, start: int, stride: int, width: int, height: int, at: int, layout: Layout, buffers: Buffers
 ) -> None:
+    """Integrate the band's pixels from `start` on into each plane of those kinds, from its item `at` on."""
     plane = layout.squares
     if kinds & GRADIENTS:
         _gradient_pixels(buffers.pixels, start, stride, width, height, buffers.gradients)
         for number in range(GRADIENT_PLANES):
-            source, to = number * (len(buffers.gradients) // GRADIENT_PLANES), layout.gradients + number * plane + at
-            integrate_plane(buffers.gradients, source, width, width, height, layout, buffers.integrals, to)
+            source = number * (len(buffers.gradients) // GRADIENT_PLANES)
+            target = layout.gradients + number * plane + at
+            integrate_plane(buffers.gradients, source, width, width, height, layout, buffers.integrals, target)
     if kinds & COLOURS:
         for number in range(COLOUR_PLANES):
-            source, to = start + (1 + number) * (len(buffers.pixels) // 3), layout.colours + number * plane + at
-            integrate_plane(buffers.pixels, source, stride, width, height, layout, buffers.integrals, to)
+            source = start + (1 + number) * (len(buffers.pixels) // 3)
+            target = layout.colours + number * plane + at
+            integrate_plane(buffers.pixels, source, stride, width, height, layout, buffers.integrals, target)
 
 
 @kernel
 def integrate_channels(
     kinds: int, start: int, stride: int, tile_width: int, layout: Layout, groups: Groups, count: int, buffers: Buffers
 ) -> None:
-    """For the tile whose pixels begin at `start`. Columns of groups whose windows touch share one integral."""
-    period, pitch, spans = layout.period, layout.period * layout.phase_length, buffers.spans
-    columns, reach = layout.columns // LANES, (LANES - 1 + layout.window_width // period) // LANES
+    """Integrate those `kinds` of channel under the `count` active groups of the tile whose pixels begin at `start`."""
+    period = layout.period
+    pitch = period * layout.phase_length
+    spans = buffers.spans
+    columns = layout.columns // LANES
     for column in range(columns):
-        spans[column, 0], spans[column, 1] = 1 << 30, -1
+        spans[column]["top"] = _BELOW_ALL_ROWS
+        spans[column]["bottom"] = -1
     for position in range(count):
         y, x = divmod(np.intp(groups.origins[groups.active[position]]), pitch)
-        spans[x // LANES, 0], spans[x // LANES, 1] = min(spans[x // LANES, 0], y), max(spans[x // LANES, 1], y)
-    first, last, top, bottom = -1, -1, 0, 0
+        span = spans[x // LANES]
+        span["top"] = min(span["top"], y)
+        span["bottom"] = max(span["bottom"], y)
+
+    # Columns of groups whose windows touch must share one integral, or the second would overwrite part of the first.
+    # So a region grows from column `first` to `last` until `reach` empty columns follow.
+    reach = (LANES - 1 + layout.window_width // period) // LANES
+    first = last = -1
+    top = bottom = 0
     for column in range(columns + reach + 1):
-        if column < columns and spans[column, 1] >= 0:
+        if column < columns and spans[column]["bottom"] >= 0:
+            span = spans[column]
             if first < 0:
-                first, top, bottom = column, spans[column, 0], spans[column, 1]
-            last, top, bottom = column, min(top, spans[column, 0]), max(bottom, spans[column, 1])
+                first = column
+                top, bottom = span["top"], span["bottom"]
+            last = column
+            top = min(top, span["top"])
+            bottom = max(bottom, span["bottom"])
         elif first >= 0 and column >= last + reach:
             left = first * LANES * period
             width = min(((last + 1) * LANES - 1) * period + layout.window_width, tile_width) - left
-            source, height = start + top * stride + left, bottom - top + layout.window_height
+            height = bottom - top + layout.window_height
+            source = start + top * stride + left
             _integrate_region(kinds, source, stride, width, height, top * pitch + first * LANES, layout, buffers)
             first = -1

@@ -9,7 +9,14 @@ from vj.kernels.lanes import LANES, load, select, splat, store
 
 @kernel
 def city_block(rows: NDArray[np.float32], columns: NDArray[np.float32], out: NDArray[np.float32]) -> None:
-    """out[i, j] = the sum of |rows[i, d] - columns[d, j]|. The length of `columns`' rows is a multiple of LANES."""
+    """out[i, j] = the sum over features d of |rows[i, d] - columns[d, j]|.
+
+    Summed over all possible stumps, two samples' agreement is a constant minus this distance (Lin and Li 2008).
+
+    rows      (m, features)
+    columns   (features, n), transposed so that LANES samples are one load; n is a multiple of LANES
+    out       (m, n)
+    """
     count = columns.shape[1]
     for start in range(0, count, LANES):
         for row in range(len(rows)):

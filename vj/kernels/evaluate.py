@@ -1,4 +1,12 @@
-"""The one window evaluator: it takes groups of windows through a cascade, a run of learners at a time."""
+"""The one window evaluator: it takes groups of windows through a cascade, a run of learners at a time.
+
+In a cascade (Viola and Jones 2001) each stage adds up its weak learners h and rejects the window x unless
+
+    h_1(x) + ... + h_T(x) >= the stage's threshold
+
+In a soft cascade (Bourdev and Brandt 2005) the sum is carried on from stage to stage. Here all lanes of a group are
+computed, and a rejected window only loses its bit in `alive`. A group drops out when it has no bit left.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,64 +31,93 @@ from vj.kernels.values import haar_value, lbp_code, normaliser, small_entries, t
 
 
 @inlined
-def _value(program: Program, index: int, integrals: NDArray[np.int32], origin: int, inverse: Lanes) -> Lanes:
+def _value(program: Program, index: int, integrals: NDArray[np.int32], origin: int, inverse_deviation: Lanes) -> Lanes:
+    """The value of a node's Haar feature."""
     node = program.nodes[np.uintp(index)]
-    a, b, c = node["weight_a"], node["weight_b"], node["weight_c"]
-    scale = normaliser(inverse, node["is_colour"] != 0)
-    return haar_value(integrals, origin, program.corners, index * CORNERS, a, b, c, scale)
+    factor = normaliser(inverse_deviation, node["is_colour"] != 0)
+    first = index * CORNERS
+    return haar_value(
+        integrals, origin, program.corners, first, node["weight_a"], node["weight_b"], node["weight_c"], factor
+    )
 
 
 @inlined
-def _add_tables(
-    program: Program, first: int, stop: int, integrals: NDArray[np.int32], origin: int, inverse: Lanes, small: bool
+def _sum_tables(
+    program: Program,
+    first: int,
+    stop: int,
+    integrals: NDArray[np.int32],
+    origin: int,
+    inverse_deviation: Lanes,
+    small: bool,
 ) -> Lanes:
     """Table entries are multiples of a power of two, and runs are short, so float32 adds them exactly."""
     total = splat(np.float32(0))
     for index in range(first, stop):
         node = program.nodes[np.uintp(index)]
-        value = _value(program, index, integrals, origin, inverse)
-        picks = table_bin(value, node["threshold"], node["scale"], node["last_bin"])
+        value = _value(program, index, integrals, origin, inverse_deviation)
+        bins = table_bin(value, node["threshold"], node["scale"], node["last_bin"])
         if small:
-            total += small_entries(program.tables, node["entries"], picks)
+            total += small_entries(program.tables, node["entries"], bins)
         else:
-            total += gather(program.tables, node["entries"], picks)
+            total += gather(program.tables, node["entries"], bins)
     return to_float64(total)
 
 
 @inlined
 def _add_stumps(
-    program: Program, first: int, stop: int, integrals: NDArray[np.int32], origin: int, inverse: Lanes, total: Lanes
+    program: Program,
+    first: int,
+    stop: int,
+    integrals: NDArray[np.int32],
+    origin: int,
+    inverse_deviation: Lanes,
+    total: Lanes,
 ) -> Lanes:
+    """Leaves are added one by one in float64, which rounds as OpenCV does."""
     for index in range(first, stop):
         node = program.nodes[np.uintp(index)]
-        goes_left = _value(program, index, integrals, origin, inverse) < node["threshold"]
+        goes_left = _value(program, index, integrals, origin, inverse_deviation) < node["threshold"]
         total += to_float64(select(goes_left, splat(node["left_value"]), splat(node["right_value"])))
     return total
 
 
 @inlined
 def _add_trees(
-    program: Program, first: int, stop: int, integrals: NDArray[np.int32], origin: int, inverse: Lanes, total: Lanes,
+    program: Program,
+    first: int,
+    stop: int,
+    integrals: NDArray[np.int32],
+    origin: int,
+    inverse_deviation: Lanes,
+    total: Lanes,
     lbp: bool,
-) -> Lanes:  # fmt: skip
-    """Visit every node, parents first. Each lane heeds only the nodes on its own path."""
-    reached, value, leaf = splat(0), splat(np.float32(0)), splat(np.float32(0))
+) -> Lanes:
+    """Lanes cannot branch apart, so every node is visited, parents first. A lane heeds only those on its path."""
+    reached = splat(0)
+    value = splat(np.float32(0))
+    leaf = splat(np.float32(0))
     for index in range(first, stop):
         node = program.nodes[np.uintp(index)]
         if lbp:
+            # The subset has one bit for each of the 256 codes, in eight words of 32.
             code = lbp_code(integrals, origin, program.corners, index * CORNERS)
-            goes_left = ((look_up_eight(program.subsets, node["entries"], code >> 5) >> (code & 31)) & 1) > 0
+            word = look_up_eight(program.subsets, node["entries"], code >> 5)
+            goes_left = ((word >> (code & 31)) & 1) > 0
         else:
             if not node["repeats_feature"]:
-                value = _value(program, index, integrals, origin, inverse)
+                value = _value(program, index, integrals, origin, inverse_deviation)
             goes_left = value < node["threshold"]
+
         child = select(goes_left, splat(node["left"]), splat(node["right"]))
         outcome = select(goes_left, splat(node["left_value"]), splat(node["right_value"]))
         if node["number"] == 0:
-            reached, leaf = child, outcome
+            reached = child
+            leaf = outcome
         else:
             is_here = reached == node["number"]
-            reached, leaf = select(is_here, child, reached), select(is_here, outcome, leaf)
+            reached = select(is_here, child, reached)
+            leaf = select(is_here, outcome, leaf)
         if node["is_last"]:
             total += to_float64(leaf)
     return total
@@ -91,30 +128,37 @@ def evaluate(
     program: Program, first_run: int, stop_run: int, integrals: NDArray[np.int32], groups: Groups, count: int
 ) -> tuple[int, int]:
     """Take the first `count` active groups through some runs. Returns how many remain, and the learners evaluated."""
-    evaluated, front_end = 0, min(program.front_runs, stop_run)
+    evaluated = 0
+    front_end = min(program.front_runs, stop_run)
     if count > 1 and first_run < front_end:
         count, evaluated = evaluate_front(program, first_run, front_end, integrals, groups, count)
         first_run = front_end
+
     for number in range(first_run, stop_run):
         if count == 0:
             break
         run = program.runs[number]
-        kind, first, stop, kept, windows = run["kind"], run["first"], run["stop"], 0, 0
+        kind = run["kind"]
+        first, stop = run["first"], run["stop"]
+        kept = 0
+        windows = 0
         for position in range(count):
             group = groups.active[np.uintp(position)]
-            origin, inverse = np.intp(groups.origins[group]), load(groups.inverse_deviations, group * LANES)
+            origin = np.intp(groups.origins[group])
+            inverse_deviation = load(groups.inverse_deviations, group * LANES)
             total = load(groups.totals, group * LANES) if run["carries"] else splat(0.0)
             if kind == SMALL_TABLES:
-                total += _add_tables(program, first, stop, integrals, origin, inverse, np.bool_(True))
+                total += _sum_tables(program, first, stop, integrals, origin, inverse_deviation, np.bool_(True))
             elif kind == TABLES:
-                total += _add_tables(program, first, stop, integrals, origin, inverse, np.bool_(False))
+                total += _sum_tables(program, first, stop, integrals, origin, inverse_deviation, np.bool_(False))
             elif kind == STUMPS:
-                total = _add_stumps(program, first, stop, integrals, origin, inverse, total)
+                total = _add_stumps(program, first, stop, integrals, origin, inverse_deviation, total)
             elif kind == LBP_TREES:
-                total = _add_trees(program, first, stop, integrals, origin, inverse, total, np.bool_(True))
+                total = _add_trees(program, first, stop, integrals, origin, inverse_deviation, total, np.bool_(True))
             else:
-                total = _add_trees(program, first, stop, integrals, origin, inverse, total, np.bool_(False))
+                total = _add_trees(program, first, stop, integrals, origin, inverse_deviation, total, np.bool_(False))
             store(groups.totals, group * LANES, total)
+
             windows += count_bits(groups.alive[group])
             alive = groups.alive[group] & bits(total >= run["threshold"])
             groups.alive[group] = alive

@@ -2,6 +2,9 @@
 
 A `Lanes` value holds LANES numbers and has the usual operators. Integers wrap and floats are never fused or
 reordered, so no result depends on the processor or on LANES.
+
+To read the kernels, the docstrings here are enough. Each `lifted` function runs while numba compiles: it is given the
+types of the arguments, and its `emit` writes the instructions.
 """
 
 import operator
@@ -33,6 +36,7 @@ from vj.kernels.llvm import LANES as LANES
 
 Lanes: TypeAlias = Any
 SMALL_TABLE = 16
+"""The most entries that a table may have to be looked up in registers."""
 
 
 @lifted
@@ -40,7 +44,8 @@ def load(_typer: Any, array: Any, index: Any) -> Any:
     """LANES adjacent items from a flat index. Bytes widen to int32."""
 
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return widened(builder, loaded(context, builder, array, args[0], args[1], LANES))
+        data, start = args
+        return widened(builder, loaded(context, builder, array, data, start, LANES))
 
     return loaded_type(array)(array, types.intp), emit
 
@@ -52,7 +57,9 @@ def load_every(_typer: Any, array: Any, index: Any, period: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data, start, stride = args
         result = cgutils.alloca_once(builder, context.get_value_type(signature.return_type))
-        scattered, done = builder.append_basic_block(), builder.append_basic_block()
+        scattered = builder.append_basic_block()
+        done = builder.append_basic_block()
+        # A short period is one wide load and a shuffle. Any other takes one load a lane.
         switch = builder.switch(stride, scattered)
         for short in (1, 2, 3, 4):
             block = builder.append_basic_block()
@@ -97,13 +104,15 @@ def gather_words(_typer: Any, array: Any, start: Any, offsets: Any, first: Any) 
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def sixteen_bytes(lane: int) -> Any:
-            offset = loaded(context, builder, offsets, args[2], builder.add(args[3], args[3].type(lane)), 1)
-            place = builder.add(args[1], builder.zext(builder.extract_element(offset, I32(0)), args[1].type))
-            return builder.bitcast(loaded(context, builder, array, args[0], place, 16), ir.VectorType(I32, 4))
+            data, base, offset_data, first_offset = args
+            index = builder.add(first_offset, first_offset.type(lane))
+            offset = builder.extract_element(loaded(context, builder, offsets, offset_data, index, 1), I32(0))
+            place = builder.add(base, builder.zext(offset, base.type))
+            return builder.bitcast(loaded(context, builder, array, data, place, 16), ir.VectorType(I32, 4))
 
         def in_fours(one: Any, other: Any, *orders: tuple[int, ...]) -> list[Any]:
-            picks = [[four + own for four in range(0, LANES, 4) for own in order] for order in orders]
-            return [shuffled(builder, one, other, own) for own in picks]
+            picks = [[four + lane for four in range(0, LANES, 4) for lane in order] for order in orders]
+            return [shuffled(builder, one, other, pick) for pick in picks]
 
         # A 4x4 transposition within each 128 bits, which every vector unit has instructions for.
         a, b, c, d = (joined(builder, [sixteen_bytes(lane) for lane in range(row, LANES, 4)]) for row in range(4))
@@ -120,8 +129,10 @@ def _look_up(entries: int) -> Callable[..., Any]:
     @lifted
     def look_up(_typer: Any, array: Any, start: Any, indices: Any) -> Any:
         def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-            table = loaded(context, builder, array, args[0], args[1], entries)
-            picks = builder.and_(args[2], repeated(builder, I32(entries - 1))) if GUARDED else args[2]
+            data, first, picks = args
+            table = loaded(context, builder, array, data, first, entries)
+            if GUARDED:
+                picks = builder.and_(picks, repeated(builder, I32(entries - 1)))
             # LLVM turns this lane-by-lane pattern into one permute instruction.
             return assembled(
                 builder,
@@ -146,9 +157,11 @@ def store(_typer: Any, array: Any, index: Any, value: Any) -> Any:
     """Write LANES adjacent items. int32 is cut to the array's width."""
 
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        address = address_of(context, builder, array, args[0], args[1], LANES)
-        fits = args[2].type == address.type.pointee
-        builder.store(args[2] if fits else builder.trunc(args[2], address.type.pointee), address, align=1)
+        data, start, vector = args
+        address = address_of(context, builder, array, data, start, LANES)
+        if vector.type != address.type.pointee:
+            vector = builder.trunc(vector, address.type.pointee)
+        builder.store(vector, address, align=1)
 
     return types.void(array, types.intp, value), emit
 
@@ -177,7 +190,9 @@ def _conversion(target: Any) -> Callable[..., Any]:
     return convert
 
 
-to_int32, to_float32, to_float64 = map(_conversion, (types.int32, types.float32, types.float64))
+to_int32 = _conversion(types.int32)
+to_float32 = _conversion(types.float32)
+to_float64 = _conversion(types.float64)
 
 
 @lifted
@@ -189,6 +204,8 @@ def unsigned_to_float64(_typer: Any, value: Any) -> Any:
 
 @lifted
 def square_root(_typer: Any, value: Any) -> Any:
+    """The square root of each float lane."""
+
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         shape = ir.FunctionType(args[0].type, [args[0].type])
         name = f"llvm.sqrt.v{LANES}f{value.element.bitwidth}"
@@ -199,6 +216,7 @@ def square_root(_typer: Any, value: Any) -> Any:
 
 @lifted
 def select(_typer: Any, mask: Any, if_set: Any, if_clear: Any) -> Any:
+    """Like np.where: the vectors' substitute for a branch."""
     return if_set(MASK, if_set, if_set), lambda _context, builder, _signature, args: builder.select(*args)
 
 
@@ -214,11 +232,13 @@ def bits(_typer: Any, mask: Any) -> Any:
 
 @lifted
 def count_bits(_typer: Any, word: Any) -> Any:
+    """How many bits of an integer are set."""
     return types.int64(types.int64), lambda _context, builder, _signature, args: builder.ctpop(args[0])
 
 
 @inlined
 def lowest_bit(word: int) -> int:
+    """The number of the lowest set bit, which is the count of the zeros below it."""
     return count_bits(~word & (word - 1))
 
 
@@ -227,7 +247,9 @@ def running_sum(_typer: Any, value: Any) -> Any:
     """Each int32 lane plus all lanes below it."""
 
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        total, zero = args[0], ir.Constant(args[0].type, None)
+        [total] = args
+        zero = ir.Constant(total.type, None)
+        # Adding copies shifted by 1, 2, 4, ... lanes takes log2(LANES) steps (Hillis and Steele 1986).
         for shift in (1 << power for power in range(LANES.bit_length() - 1)):
             total = builder.add(total, shuffled(builder, zero, total, range(LANES - shift, 2 * LANES - shift)))
         return total
@@ -237,6 +259,7 @@ def running_sum(_typer: Any, value: Any) -> Any:
 
 @lifted
 def last_lane(_typer: Any, value: Any) -> Any:
+    """The highest lane, as a number."""
     return value.element(value), lambda _context, builder, _sig, args: builder.extract_element(*args, I32(LANES - 1))
 
 
@@ -253,7 +276,8 @@ def _define(symbol: Callable[..., Any], on_ints: str, on_floats: str = "", compa
         return infer
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        (lanes, other), (left, right) = signature.args, args
+        lanes, other = signature.args
+        left, right = args
         if other != lanes:
             right = repeated(builder, context.cast(builder, right, other, lanes.element))
         instruction = getattr(builder, on_floats if isinstance(lanes.element, types.Float) else on_ints)

@@ -22,6 +22,8 @@ I32 = ir.IntType(32)
 
 
 class LanesType(types.Type):
+    """Numba's type for a vector of LANES elements."""
+
     def __init__(self, element: Any) -> None:
         self.element = element
         super().__init__(name=f"Lanes({element})")
@@ -33,23 +35,28 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.element).get_value_type(), LANES))
 
 
-INTS, MASK = LanesType(types.int32), LanesType(types.boolean)
+INTS = LanesType(types.int32)
+MASK = LanesType(types.boolean)
 
 
 def lifted(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a numba intrinsic: `function` takes the arguments' types, and returns a signature and an IR emitter."""
     return intrinsic(function)
 
 
 def shuffled(builder: Any, first: Any, second: Any, order: Any) -> Any:
+    """The lanes of `first` followed by those of `second`, picked in a constant order."""
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(I32, len(order)), list(order)))
 
 
 def repeated(builder: Any, scalar: Any) -> Any:
+    """A vector with the scalar in every lane."""
     empty = ir.Constant(ir.VectorType(scalar.type, LANES), None)
     return shuffled(builder, builder.insert_element(empty, scalar, I32(0)), empty, [0] * LANES)
 
 
 def assembled(builder: Any, element: Any, lane_value: Callable[[int], Any]) -> Any:
+    """A vector built lane by lane."""
     vector = ir.Constant(ir.VectorType(element, LANES), None)
     for lane in range(LANES):
         vector = builder.insert_element(vector, lane_value(lane), I32(lane))
@@ -57,9 +64,12 @@ def assembled(builder: Any, element: Any, lane_value: Callable[[int], Any]) -> A
 
 
 def joined(builder: Any, parts: list[Any]) -> Any:
+    """Vectors end to end. Their number is a power of two."""
     if len(parts) == 1:
         return parts[0]
-    first, second = joined(builder, parts[: len(parts) // 2]), joined(builder, parts[len(parts) // 2 :])
+    middle = len(parts) // 2
+    first = joined(builder, parts[:middle])
+    second = joined(builder, parts[middle:])
     return shuffled(builder, first, second, range(2 * first.type.count))
 
 
@@ -74,13 +84,16 @@ def address_of(context: Any, builder: Any, array_type: Any, array: Any, index: A
 
 
 def loaded(context: Any, builder: Any, array_type: Any, array: Any, index: Any, count: int) -> Any:
+    """A vector of `count` items, from flat `index` on, at any alignment."""
     return builder.load(address_of(context, builder, array_type, array, index, count), align=1)
 
 
 def loaded_type(array: Any) -> LanesType:
+    """The type of a vector loaded from such an array and `widened`."""
     return INTS if array.dtype in (types.uint8, types.uint16) else LanesType(array.dtype)
 
 
 def widened(builder: Any, vector: Any) -> Any:
+    """Integers of under 32 bits as int32, and anything else as it is."""
     is_narrow = isinstance(vector.type.element, ir.IntType) and vector.type.element.width < 32
     return builder.zext(vector, ir.VectorType(I32, LANES)) if is_narrow else vector

@@ -17,7 +17,8 @@ def load_pairs(_typer: Any, array: Any, index: Any) -> Any:
     """2 x LANES adjacent bytes."""
 
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        halves = builder.zext(loaded(context, builder, array, args[0], args[1], 2 * LANES), _HALVES)
+        data, start = args
+        halves = builder.zext(loaded(context, builder, array, data, start, 2 * LANES), _HALVES)
         return builder.bitcast(halves, ir.VectorType(I32, LANES))
 
     return INTS(array, types.intp), emit
@@ -51,13 +52,16 @@ def pick_pairs(_typer: Any, array: Any, starts: Any, order: Any) -> Any:
         if not HAS_AVX2:
             return _gathered(context, builder, array, args)
         # LLVM does not find this instruction in a lane-by-lane pattern.
-        row, four = ir.VectorType(ir.IntType(8), 32), ir.VectorType(I32, 4)
+        row = ir.VectorType(ir.IntType(8), 32)
+        four = ir.VectorType(I32, 4)
+        _, _, byte_order = args
         pick = cgutils.get_or_insert_function(builder.module, ir.FunctionType(row, [row, row]), "llvm.x86.avx2.pshuf.b")
 
         def eight(lane: int) -> Any:
-            near = joined(builder, [_from_half(context, builder, array, args, own, four) for own in (lane, lane + 4)])
-            picks = shuffled(builder, args[2], args[2], range(lane, lane + 8))
-            return builder.bitcast(builder.call(pick, [builder.bitcast(own, row) for own in (near, picks)]), near.type)
+            near = joined(builder, [_from_half(context, builder, array, args, at, four) for at in (lane, lane + 4)])
+            picks = shuffled(builder, byte_order, byte_order, range(lane, lane + 8))
+            picked = builder.call(pick, [builder.bitcast(near, row), builder.bitcast(picks, row)])
+            return builder.bitcast(picked, near.type)
 
         return joined(builder, [eight(lane) for lane in range(0, LANES, 8)])
 
@@ -69,8 +73,9 @@ def dot_pairs(_typer: Any, left: Any, right: Any) -> Any:
     """The sum of the products of the halves, read as signed."""
 
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        # On x86, LLVM turns this pattern into one multiply-and-add instruction.
         wide = ir.VectorType(I32, 2 * LANES)
-        products = builder.mul(*(builder.sext(builder.bitcast(own, _HALVES), wide) for own in args))
+        products = builder.mul(*(builder.sext(builder.bitcast(pairs, _HALVES), wide) for pairs in args))
         return builder.add(*(shuffled(builder, products, products, range(half, 2 * LANES, 2)) for half in (0, 1)))
 
     return INTS(INTS, INTS), emit

@@ -1,4 +1,8 @@
-"""Scan bands: resample each, cut it into tiles, integrate those, and evaluate their windows."""
+"""Scan bands: resample each, cut it into tiles, integrate those, and evaluate their windows. Start at `scan_bands`.
+
+A window goes through the first runs of the cascade in its tile, beside its neighbours. If it survives them, it joins
+the band's waiting list, and goes through the rest packed with other survivors (see `packing`).
+"""
 
 from typing import NamedTuple
 
@@ -24,10 +28,19 @@ from vj.kernels.lanes import (
 from vj.kernels.packing import evaluate_packed
 from vj.kernels.program import COLOUR_PLANES, Buffers, Groups, Layout, Program, place
 from vj.kernels.resample import resample
-from vj.kernels.values import inverse_deviation
+from vj.kernels.values import inverse_deviation_of
+
+BLOCK_ROWS = 16
+"""Rows of windows that go through the cascade together."""
+MOST_WAITING = 4096
+"""The waiting list is worked off once a block has brought it to this length."""
+
+_EVEN_BITS = 0x5555_5555
 
 
 class Rules(NamedTuple):
+    """Which windows a scan visits, and where in the cascade it stops to do something else."""
+
     step: float
     """Windows stand at round(k x step) on both axes."""
     border: int
@@ -44,26 +57,39 @@ class Rules(NamedTuple):
     """The place among the pauses at which windows leave their tile. They are packed afresh at every later one."""
 
 
-BLOCK_ROWS = 16
-"""Rows of windows that go through the cascade together."""
-MOST_WAITING = 4096
-"""Before the last block's windows are added."""
+class ResampledBand(NamedTuple):
+    """The band that `Buffers.pixels` holds: where it lies on its level, and its number in the batch."""
 
-Band = tuple[int, int, int, int]
-"""The left and top of its pixels on the level, their stride, and its number."""
+    left: int
+    top: int
+    stride: int
+    number: int
+
+
+class Tile(NamedTuple):
+    """The tile that `Buffers.integrals` holds."""
+
+    start: int
+    """Of its pixels in the band."""
+    width: int
+    first_row: int
+    """Of windows on the level."""
+    groups_across: int
 
 
 _place = inlined(place)
 
 
 @inlined
-def _wanted_lanes(first_column: int, last_x: int, step: float, period: int) -> int:
-    wanted = (1 << min(last_x // period + 1 - first_column, LANES)) - 1
+def _lanes_on_grid(first_column: int, last_x: int, step: float, period: int) -> int:
+    """A bit for each lane of a group that holds a window. With a fractional step every x has a lane, and some idle."""
+    lanes = (1 << min(last_x // period + 1 - first_column, LANES)) - 1
     if step != period:
         for lane in range(LANES):
-            if _place(int((first_column + lane) / step + 0.5), step) != first_column + lane:
-                wanted &= ~(1 << lane)
-    return wanted
+            x = first_column + lane
+            if _place(int(x / step + 0.5), step) != x:
+                lanes &= ~(1 << lane)
+    return lanes
 
 
 @inlined
@@ -73,33 +99,39 @@ def _inner_sum(integrals: NDArray[np.int32], at: int, across: int, down: int) ->
 
 
 @inlined
-def _open_groups(
+def _start_groups(
     integrals: NDArray[np.int32], layout: Layout, rules: Rules, groups: Groups, count: int
 ) -> tuple[int, int]:
-    """Normalise each group and drop its flat windows. Returns the active groups and the windows met."""
-    period, pitch, rim = layout.period, layout.period * layout.phase_length, rules.border
+    """Find each window's deviation, and drop the flat ones. Returns the active groups and the windows met."""
+    period = layout.period
+    pitch = period * layout.phase_length
+    rim = rules.border
     right = layout.window_width - rim
+    inner_height = layout.window_height - 2 * rim
+    area = float((right - rim) * inner_height)
+    # Offsets in the integrals: of the inner rectangle's left edge, and from there to its other corners.
     left = rim % period * layout.phase_length + rim // period
-    across, down = (
-        right % period * layout.phase_length + right // period - left,
-        (layout.window_height - 2 * rim) * pitch,
-    )
-    area = float((layout.window_width - 2 * rim) * (layout.window_height - 2 * rim))
-    kept, windows = 0, 0
+    across = right % period * layout.phase_length + right // period - left
+    down = inner_height * pitch
+
+    kept = 0
+    windows = 0
     for group in range(count):
         alive = groups.alive[group]
         windows += count_bits(alive)
         if rules.flat_limit > 0:
             at = groups.origins[group] + rim * pitch + left
-            low = _inner_sum(integrals, at + layout.squares, across, down)
+            wrapped = _inner_sum(integrals, at + layout.squares, across, down)
             if layout.high_squares:
+                # The sums of the squares' high bytes and of their low bytes each fit in 32 bits.
                 high = _inner_sum(integrals, at + layout.high_squares, across, down)
-                squares = unsigned_to_float64(high) * 256.0 + unsigned_to_float64(low - (high << 8))
+                squares = unsigned_to_float64(high) * 256.0 + unsigned_to_float64(wrapped - (high << 8))
             else:
-                squares = unsigned_to_float64(low)
-            inverse = inverse_deviation(unsigned_to_float64(_inner_sum(integrals, at, across, down)), squares, area)
-            store(groups.inverse_deviations, group * LANES, inverse)
-            alive &= bits((inverse > 0.0) & (to_float64(inverse) * area < rules.flat_limit))
+                squares = unsigned_to_float64(wrapped)
+            total = unsigned_to_float64(_inner_sum(integrals, at, across, down))
+            inverse_deviation = inverse_deviation_of(total, squares, area)
+            store(groups.inverse_deviations, group * LANES, inverse_deviation)
+            alive &= bits((inverse_deviation > 0.0) & (to_float64(inverse_deviation) * area < rules.flat_limit))
             groups.alive[group] = alive
         store(groups.totals, group * LANES, splat(0.0))
         groups.active[kept] = group
@@ -109,143 +141,196 @@ def _open_groups(
 
 @inlined
 def _hide_neighbours(
-    groups: Groups, opened: NDArray[np.int64], rows: int, across: int, carries: NDArray[np.int64], first_row: int
+    groups: Groups,
+    alive_at_start: NDArray[np.int64],
+    rows: int,
+    across: int,
+    next_hidden: NDArray[np.int64],
+    first_row: int,
 ) -> int:
-    """In a stretch of failures every second window is hidden; adding its lowest bit finds where the stretch ends."""
-    even, kept = 0x5555_5555, 0
+    """Drop the windows that OpenCV would have stepped over. Returns the active groups.
+
+    A failure hides the next window, and a hidden one hides nothing. So after a stretch of failures begins, every second
+    window is hidden: the odd lanes if it begins on an even lane, and the even ones otherwise.
+    """
+    kept = 0
     for row in range(rows):
-        carry = carries[first_row + row]
+        carry = next_hidden[first_row + row]
         for group in range(row * across, (row + 1) * across):
-            failed = opened[group] & ~groups.alive[group] & ~carry
-            follows = failed << 1 | carry
-            hidden = (even ^ ((failed & ~even & ~follows) + failed) << 1) & follows
+            failed = alive_at_start[group] & ~groups.alive[group] & ~carry
+            follows_failure = failed << 1 | carry
+            odd_starts = failed & ~_EVEN_BITS & ~follows_failure
+            # Adding a stretch's lowest bit clears the stretch, so this is left with those that begin on even lanes.
+            even_stretches = odd_starts + failed
+            hidden = (_EVEN_BITS ^ (even_stretches << 1)) & follows_failure
             carry = hidden >> LANES & 1
             groups.alive[group] &= ~hidden
             groups.active[kept] = group
             kept += groups.alive[group] != 0
-        carries[first_row + row] = carry
+        next_hidden[first_row + row] = carry
     return kept
 
 
 @inlined
-def _enlist(groups: Groups, count: int, layout: Layout, start: int, stride: int, buffers: Buffers) -> None:
-    """Add the living windows of the tile whose pixels begin at `start` to those that wait."""
-    waiting = buffers.counts[3]
+def _add_waiting(groups: Groups, count: int, layout: Layout, start: int, stride: int, buffers: Buffers) -> None:
+    """Add the living windows of the tile whose pixels begin at `start` to the waiting list."""
+    counts = buffers.counts[0]
+    waiting = counts["waiting"]
     for position in range(count):
         group = groups.active[position]
         y, column = divmod(groups.origins[group], np.uint32(layout.period * layout.phase_length))
         alive = groups.alive[group]
         while alive:
-            lane, at = lowest_bit(alive), np.uintp(waiting)
+            lane = lowest_bit(alive)
+            window = np.uintp(group * LANES + lane)
+            at = np.uintp(waiting)
             buffers.waiting_starts[at] = start + y * stride + (column + lane) * layout.period
-            buffers.waiting_inverse_deviations[at] = groups.inverse_deviations[np.uintp(group * LANES + lane)]
-            buffers.waiting_totals[at] = groups.totals[np.uintp(group * LANES + lane)]
-            waiting, alive = waiting + 1, alive & (alive - 1)
-    buffers.counts[3] = waiting
+            buffers.waiting_inverse_deviations[at] = groups.inverse_deviations[window]
+            buffers.waiting_totals[at] = groups.totals[window]
+            waiting += 1
+            alive &= alive - 1  # Clears the lowest bit.
+    counts["waiting"] = waiting
 
 
 @inlined
-def _report(first: int, done: int, rules: Rules, band: Band, buffers: Buffers) -> None:
+def _report(first: int, done: int, rules: Rules, band: ResampledBand, buffers: Buffers) -> None:
     """If windows are reported after `done` runs, make hits of those that wait, from the `first` on."""
-    left, top, stride, number = band
-    for left_over in range(len(rules.reported)):
-        for window in range(first, buffers.counts[3] if rules.reported[-1 - left_over] == done else 0):
-            hit, (y, x) = min(buffers.counts[0], len(buffers.hits) - 1), divmod(buffers.waiting_starts[window], stride)
-            record = buffers.hits[hit]
-            record["x"], record["y"] = left + x, top + y
-            record["total"] = buffers.waiting_totals[window]
-            record["band"] = number
-            record["stages_left"] = left_over
-            buffers.counts[0] += 1
+    counts = buffers.counts[0]
+    for stages_left in range(len(rules.reported)):
+        if rules.reported[-1 - stages_left] != done:
+            continue
+        for window in range(first, counts["waiting"]):
+            # Hits without room overwrite the last. The caller sees from the count that it must scan again.
+            hit = buffers.hits[min(counts["hits"], len(buffers.hits) - 1)]
+            y, x = divmod(buffers.waiting_starts[window], band.stride)
+            hit["x"] = band.left + x
+            hit["y"] = band.top + y
+            hit["total"] = buffers.waiting_totals[window]
+            hit["band"] = band.number
+            hit["stages_left"] = stages_left
+            counts["hits"] += 1
 
 
 @inlined
 def _finish_waiting(
-    rules: Rules, layout: Layout, program: Program, band: Band, groups: Groups, buffers: Buffers
+    rules: Rules, layout: Layout, program: Program, band: ResampledBand, groups: Groups, buffers: Buffers
 ) -> None:
+    """Take the waiting windows through the rest of the cascade, and empty their list."""
+    counts = buffers.counts[0]
     kinds = 0
-    for stretch in range(len(rules.pauses) - 1):
-        first, done = rules.pauses[stretch], rules.pauses[stretch + 1]
+    for pause in range(len(rules.pauses) - 1):
+        first, done = rules.pauses[pause], rules.pauses[pause + 1]
         kinds |= program.runs[first]["opens"]
-        if stretch >= rules.packed_from:
-            buffers.counts[3], evaluated = evaluate_packed(
-                program, first, done, kinds, band[2], layout, groups, buffers, buffers.counts[3]
+        if pause >= rules.packed_from:
+            counts["waiting"], evaluated = evaluate_packed(
+                program, first, done, kinds, band.stride, layout, groups, buffers, counts["waiting"]
             )
-            buffers.counts[2] += evaluated
+            counts["learners"] += evaluated
             _report(np.intp(0), done, rules, band, buffers)
-    buffers.counts[3] = 0
+    counts["waiting"] = 0
 
 
 @inlined
 def _scan_block(
-    first_row: int, rows: int, tile_row: int, across: int, rules: Rules, layout: Layout, program: Program,
-    band: Band, tile: tuple[int, int], groups: Groups, buffers: Buffers, more_planes: bool | None,
-) -> None:  # fmt: skip
-    """`tile` is its start and width in the band's pixels."""
+    first_row: int,
+    rows: int,
+    rules: Rules,
+    layout: Layout,
+    program: Program,
+    band: ResampledBand,
+    tile: Tile,
+    groups: Groups,
+    buffers: Buffers,
+    more_planes: bool | None,
+) -> None:
+    """Take some rows of a tile's windows through the runs before packing, and leave the survivors waiting."""
+    counts = buffers.counts[0]
+    across = tile.groups_across
     for row in range(rows):
-        y = _place(first_row + row, rules.step) - _place(tile_row, rules.step)
+        y = _place(first_row + row, rules.step) - _place(tile.first_row, rules.step)
         for column in range(across):
             groups.origins[row * across + column] = y * layout.period * layout.phase_length + column * LANES
-            groups.alive[row * across + column] = buffers.wanted[column]
-    count, windows = _open_groups(buffers.integrals, layout, rules, groups, rows * across)
-    buffers.counts[1] += windows
+            groups.alive[row * across + column] = buffers.on_grid[column]
+    count, windows = _start_groups(buffers.integrals, layout, rules, groups, rows * across)
+    counts["windows"] += windows
     if rules.skip_after:
         for group in range(rows * across):
-            buffers.opened[group] = groups.alive[group]
-    earlier = buffers.counts[3]
-    for stretch in range(rules.packed_from):
-        first, done = rules.pauses[stretch], rules.pauses[stretch + 1]
+            buffers.alive_at_start[group] = groups.alive[group]
+
+    already_waiting = counts["waiting"]
+    for pause in range(rules.packed_from):
+        first, done = rules.pauses[pause], rules.pauses[pause + 1]
         kinds = np.intp(program.runs[first]["opens"])
         if more_planes is not None and kinds:
-            integrate_channels(kinds, tile[0], band[2], tile[1], layout, groups, count, buffers)
+            integrate_channels(kinds, tile.start, band.stride, tile.width, layout, groups, count, buffers)
         count, evaluated = evaluate(program, first, done, buffers.integrals, groups, count)
-        buffers.counts[2] += evaluated
+        counts["learners"] += evaluated
         if done == rules.skip_after:
-            count = _hide_neighbours(groups, buffers.opened, rows, across, buffers.carries, first_row - tile_row)
-        if done >= rules.reported[0] or stretch == rules.packed_from - 1:
-            buffers.counts[3] = earlier
-            _enlist(groups, count, layout, tile[0], band[2], buffers)
-            _report(earlier, done, rules, band, buffers)
+            row_in_tile = first_row - tile.first_row
+            count = _hide_neighbours(groups, buffers.alive_at_start, rows, across, buffers.next_hidden, row_in_tile)
+        if done >= rules.reported[0] or pause == rules.packed_from - 1:
+            counts["waiting"] = already_waiting  # These survivors replace those of the pause before.
+            _add_waiting(groups, count, layout, tile.start, band.stride, buffers)
+            _report(already_waiting, done, rules, band, buffers)
 
 
 @kernel
 def scan_bands(
-    pictures: NDArray[np.uint8], bands: NDArray[np.void], rules: Rules, layout: Layout, program: Program,
-    groups: Groups, buffers: Buffers, more_planes: bool | None,
-) -> None:  # fmt: skip
-    """If no tile needs tilted sums or channels, `more_planes` is None, and numba does not compile their code."""
-    period, step = layout.period, rules.step
-    buffers.counts[0] = buffers.counts[1] = buffers.counts[2] = buffers.counts[3] = 0
+    pictures: NDArray[np.uint8],
+    bands: NDArray[np.void],
+    rules: Rules,
+    layout: Layout,
+    program: Program,
+    groups: Groups,
+    buffers: Buffers,
+    more_planes: bool | None,
+) -> None:
+    """Write the windows that pass to `buffers.hits`, and set `buffers.counts`.
+
+    If no tile needs tilted sums or channels, `more_planes` is None, and numba does not compile their code.
+    """
+    counts = buffers.counts[0]
+    counts["hits"] = counts["windows"] = counts["learners"] = counts["waiting"] = 0
+    period = layout.period
+    step = rules.step
     for number in range(len(bands)):
         band = bands[number]
-        stride, last_x, stop_row = band["width"], band["width"] - layout.window_width, band["first_row"] + band["rows"]
+        stride = band["width"]
+        last_x = stride - layout.window_width
+        all_columns = last_x // period + 1
+        stop_row = band["first_row"] + band["rows"]
         band_top = _place(band["first_row"], step)
         height = _place(stop_row - 1, step) - band_top + layout.window_height
+        left, top = band["left"], band["top"] + band_top
         for plane in range(1 + COLOUR_PLANES if layout.colours else 1):
-            source, at = plane * (len(pictures) // 3), plane * (len(buffers.pixels) // 3)
-            left, top = band["left"], band["top"] + band_top
-            resample(pictures, source, band, left, top, stride, height, buffers.scratch, buffers.pixels, at)
-        own = band["left"], band["top"] + band_top, stride, number
+            source = plane * (len(pictures) // 3)
+            target = plane * (len(buffers.pixels) // 3)
+            resample(pictures, source, band, left, top, stride, height, buffers.scratch, buffers.pixels, target)
+        resampled = ResampledBand(left, top, stride, number)
+
         for tile_row in range(band["first_row"], stop_row, layout.rows):
-            rows, top = min(layout.rows, stop_row - tile_row), _place(tile_row, step)
-            height = _place(tile_row + rows - 1, step) - top + layout.window_height
+            rows = min(layout.rows, stop_row - tile_row)
+            tile_top = _place(tile_row, step)
+            height = _place(tile_row + rows - 1, step) - tile_top + layout.window_height
             for row in range(rows):
-                buffers.carries[row] = 0
-            for tile_column in range(0, last_x // period + 1, layout.columns):
-                columns, left = min(layout.columns, last_x // period + 1 - tile_column), tile_column * period
-                start, width = (top - band_top) * stride + left, (columns - 1) * period + layout.window_width
+                buffers.next_hidden[row] = 0
+
+            for tile_column in range(0, all_columns, layout.columns):
+                columns = min(layout.columns, all_columns - tile_column)
+                start = (tile_top - band_top) * stride + tile_column * period
+                width = (columns - 1) * period + layout.window_width
                 integrate_upright(buffers.pixels, start, stride, width, height, layout, buffers.integrals)
                 if more_planes is not None and layout.tilted:
                     integrate_tilted(buffers.pixels, start, stride, width, height, layout, buffers.integrals)
-                across = (columns + LANES - 1) // LANES
-                for column in range(across):
-                    buffers.wanted[column] = _wanted_lanes(tile_column + column * LANES, last_x, step, period)
+                groups_across = (columns + LANES - 1) // LANES
+                for column in range(groups_across):
+                    buffers.on_grid[column] = _lanes_on_grid(tile_column + column * LANES, last_x, step, period)
+                tile = Tile(start, width, tile_row, groups_across)
+
                 for row in range(tile_row, tile_row + rows, BLOCK_ROWS):
-                    down = min(BLOCK_ROWS, tile_row + rows - row)
-                    _scan_block(
-                        row, down, tile_row, across, rules, layout, program, own, (start, width), groups, buffers,
-                        more_planes,
-                    )  # fmt: skip
-                    is_last = row + down == stop_row and tile_column + columns > last_x // period
-                    if is_last or buffers.counts[3] >= MOST_WAITING:
-                        _finish_waiting(rules, layout, program, own, groups, buffers)
+                    block_rows = min(BLOCK_ROWS, tile_row + rows - row)
+                    _scan_block(row, block_rows, rules, layout, program, resampled, tile, groups, buffers, more_planes)
+                    # Waiting windows need this band's pixels, so they cannot wait for the next.
+                    ends_band = row + block_rows == stop_row and tile_column + columns == all_columns
+                    if ends_band or counts["waiting"] >= MOST_WAITING:
+                        _finish_waiting(rules, layout, program, resampled, groups, buffers)
