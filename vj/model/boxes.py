@@ -7,27 +7,39 @@ from numpy.typing import NDArray
 
 
 def _areas(first: NDArray[np.number], second: NDArray[np.number]) -> tuple[NDArray[np.float64], ...]:
-    a, b = first[:, None].astype(np.float64), second[None].astype(np.float64)
-    sides = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
-    return sides[..., 0].clip(min=0) * sides[..., 1].clip(min=0), a[..., 2] * a[..., 3], b[..., 2] * b[..., 3]
+    """For m and n boxes, the areas that they share, (m, n), and their own, (m, 1) and (1, n)."""
+    a = first[:, None].astype(np.float64)
+    b = second[None].astype(np.float64)
+    corners_a, sizes_a = a[..., :2], a[..., 2:]
+    corners_b, sizes_b = b[..., :2], b[..., 2:]
+    near = np.maximum(corners_a, corners_b)
+    far = np.minimum(corners_a + sizes_a, corners_b + sizes_b)
+    return _area((far - near).clip(min=0)), _area(sizes_a), _area(sizes_b)
+
+
+def _area(sizes: NDArray[np.float64]) -> NDArray[np.float64]:
+    return sizes[..., 0] * sizes[..., 1]
 
 
 def overlaps(first: NDArray[np.number], second: NDArray[np.number]) -> NDArray[np.float64]:
     """Intersection over union of every box of `first` with every box of `second`."""
-    shared, a, b = _areas(first, second)
-    return shared / np.maximum(a + b - shared, 1e-12)
+    shared, first_areas, second_areas = _areas(first, second)
+    return shared / np.maximum(first_areas + second_areas - shared, 1e-12)
 
 
 def shares_inside(first: NDArray[np.number], second: NDArray[np.number]) -> NDArray[np.float64]:
     """How much of every box of `first` lies in every box of `second`."""
-    shared, a, _ = _areas(first, second)
-    return shared / np.maximum(a, 1e-12)
+    shared, first_areas, _ = _areas(first, second)
+    return shared / np.maximum(first_areas, 1e-12)
 
 
 def around(box: Sequence[float], margin: float) -> tuple[slice, slice]:
     """The rows and columns of a box, with that share of its size on each side."""
-    rows, columns = (
-        slice(max(round(start - margin * size), 0), max(round(start + (1 + margin) * size), 0))
-        for start, size in ((box[1], box[3]), (box[0], box[2]))
-    )
-    return rows, columns
+    x, y, width, height = box[:4]
+    return _widened(y, height, margin), _widened(x, width, margin)
+
+
+def _widened(start: float, size: float, margin: float) -> slice:
+    first = round(start - margin * size)
+    stop = round(start + (1 + margin) * size)
+    return slice(max(first, 0), max(stop, 0))

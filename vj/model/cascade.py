@@ -1,4 +1,8 @@
-"""The one structure that every training method fills and the scanner runs."""
+"""The one structure that every training method fills and the scanner runs.
+
+A cascade (Viola and Jones 2001) is a chain of stages. A stage adds up weak learners, and a weak learner turns the value
+of a feature, or of a few, into a number. `vj/reference.py` shows the simplest case at work.
+"""
 
 from typing import Literal, get_args
 
@@ -78,6 +82,8 @@ class Stage(Part, frozen=True):
 
 
 class Cascade(Part, frozen=True):
+    """Accepts a window that no stage rejects. Most windows fail an early, short stage, which is why a scan is fast."""
+
     window: tuple[int, int]
     """Width and height."""
     stages: tuple[Stage, ...]
@@ -86,16 +92,20 @@ class Cascade(Part, frozen=True):
 
     @property
     def learners(self) -> list[Learner]:
+        """Those of all stages, in order."""
         return [learner for stage in self.stages for learner in stage.learners]
 
     @property
     def features(self) -> list[Feature]:
+        """One for each table or node, in order, with repeats."""
         return [feature for learner in self.learners for feature in features_of(learner)]
 
     @property
     def channels(self) -> set[Channel]:
+        """Those that any feature reads."""
         return {feature.channel if isinstance(feature, Haar) else "grey" for feature in self.features}
 
 
 def features_of(learner: Learner) -> list[Feature]:
+    """A table's feature, or those of a tree's nodes."""
     return [learner.feature] if isinstance(learner, Table) else [node.feature for node in learner.nodes]

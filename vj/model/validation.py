@@ -34,6 +34,7 @@ def validate(cascade: Cascade) -> None:
 
 
 def validate_window(window: tuple[int, int]) -> None:
+    """Raise VjError unless the kernels can take a window of that width and height."""
     if min(window) < MIN_WINDOW_SIDE or max(window) > MAX_WINDOW_SIDE:
         raise VjError(f"a window's sides must be {MIN_WINDOW_SIDE} to {MAX_WINDOW_SIDE}, not {window[0]}x{window[1]}")
 
@@ -45,7 +46,7 @@ def _require(condition: bool, problem: str) -> None:
 
 def _require_finite(*numbers: float) -> None:
     for number in numbers:
-        if not abs(number) <= MAX_NUMBER:
+        if not abs(number) <= MAX_NUMBER:  # So written that NaN fails too.
             raise VjError(f"the number {number} is out of range")
 
 
@@ -83,23 +84,28 @@ def _validate_tree(tree: Tree, window: tuple[int, int]) -> None:
 
 
 def _validate_feature(feature: Feature, window: tuple[int, int]) -> None:
+    window_width, window_height = window
     if isinstance(feature, Lbp):
         x, y, width, height = feature.cell
-        extents = [(x, y, x + 3 * width, y + 3 * height, min(width, height))]
+        boxes = [(x, y, 3 * width, 3 * height)]
+        is_tilted = is_gradient = False
     else:
         _require(1 <= len(feature.rectangles) <= 3, "a Haar feature needs one to three rectangles")
         _require(feature.channel == "grey" or not feature.tilted, "only grey features can be tilted")
-        _require_finite(*(rectangle[4] for rectangle in feature.rectangles))
-        extents = [
-            (x - h, y, x + w, y + w + h, min(w, h)) if feature.tilted else (x, y, x + w, y + h, min(w, h))
-            for x, y, w, h, _ in feature.rectangles
-        ]
-    is_gradient = not isinstance(feature, Lbp) and feature.channel in GRADIENT_CHANNELS
-    for left, top, right, bottom, shortest in extents:
-        if is_gradient and min(left, top, window[0] - right, window[1] - bottom) < 1:
+        _require_finite(*(weight for _, _, _, _, weight in feature.rectangles))
+        boxes = [(x, y, width, height) for x, y, width, height, _ in feature.rectangles]
+        is_tilted = feature.tilted
+        is_gradient = feature.channel in GRADIENT_CHANNELS
+
+    for x, top, width, height in boxes:
+        left = x - height if is_tilted else x
+        right = x + width
+        bottom = top + width + height if is_tilted else top + height
+        clearance = min(left, top, window_width - right, window_height - bottom)
+        if is_gradient and clearance < 1:
             raise VjError("a gradient feature touches the window's rim")
-        if left < 0 or top < 0 or right > window[0] or bottom > window[1] or shortest < 0:
+        if clearance < 0 or width < 0 or height < 0:
             raise VjError(
                 f"a feature reaches from ({left}, {top}) to ({right}, {bottom}), "
-                f"outside the {window[0]}x{window[1]} window"
+                f"outside the {window_width}x{window_height} window"
             )
