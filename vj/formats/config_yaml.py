@@ -16,12 +16,14 @@ _PACKAGE = Path(__file__).parent.parent
 
 
 def named_configs() -> dict[str, Path]:
+    """The configs that ship with vj, by name."""
     # A wheel holds them inside the package, a checkout beside it.
     folder = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
 def load_config(source: Config | PathLike | None) -> Config:
+    """The config in a file or of that name, or the defaults for None. A mistake is reported with its line."""
     if source is None or isinstance(source, Config):
         return source or Config()
     import yaml
@@ -29,7 +31,7 @@ def load_config(source: Config | PathLike | None) -> Config:
     path = Path(source) if Path(source).is_file() else named_configs().get(str(source), Path(source))
     if not path.exists():
         raise VjError(f"{source}: no such config file or name; {suggest(str(source), named_configs())}")
-    lines: dict[str, int] = {}
+    lines: dict[str, int] = {}  # For each key, in msgspec's notation: "$.scan.step".
     try:
         root = yaml.compose(read_text(path, MAX_CONFIG_BYTES), yaml.SafeLoader)
         settings = _plain(root, msgspec.inspect.type_info(Config), "$", lines, source) if root else None
@@ -57,30 +59,33 @@ def _plain(node: Any, expected: msgspec.inspect.Type, key: str, lines: dict[str,
         return [item.value for item in node.value]
     if node.id != "mapping" or not isinstance(expected, msgspec.inspect.StructType):
         raise SettingError(f"{where}: {key.removeprefix('$').lstrip('.') or 'a config'} cannot have this form")
-    fields, result = {field.name: field.type for field in expected.fields}, {}
+    fields = {field.name: field.type for field in expected.fields}
+    result = {}
     for name_node, value in node.value:
-        name, line = str(name_node.value if name_node.id == "scalar" else "?"), name_node.start_mark.line + 1
+        name = str(name_node.value) if name_node.id == "scalar" else "?"
+        line = name_node.start_mark.line + 1
         field = name.strip().lower().replace("-", "_")
         if field not in fields:
             raise SettingError(f"{source}:{line}: unknown key '{name}'; {_hint(field, expected)}")
-        if f"{key}.{field}" in lines:
+        inner_key = f"{key}.{field}"
+        if inner_key in lines:
             raise SettingError(f"{source}:{line}: '{name}' is given twice")
-        lines[f"{key}.{field}"] = line
-        if (plain := _plain(value, fields[field], f"{key}.{field}", lines, source)) is not None:
+        lines[inner_key] = line
+        if (plain := _plain(value, fields[field], inner_key, lines, source)) is not None:
             result[field] = plain
     return result
 
 
 def _hint(name: str, struct: msgspec.inspect.StructType) -> str:
-    inner = [
-        f"{field.name}: {setting.name}"
-        for field in struct.fields
-        if isinstance(field.type, msgspec.inspect.StructType)
-        for setting in field.type.fields
-    ]
-    own = [field.name for field in struct.fields]
-    misplaced = [path for path in inner if path.endswith(f" {name}")]
-    if misplaced:
-        return f"it belongs under '{misplaced[0].split(':')[0]}'"
-    hint = suggest(name, own + inner)
-    return hint if hint.endswith("?") else suggest(name, own)
+    """What to say about an unknown key: the section that it belongs in, or else a similar key."""
+    keys = [field.name for field in struct.fields]
+    inner_keys = []
+    for section in struct.fields:
+        if isinstance(section.type, msgspec.inspect.StructType):
+            for setting in section.type.fields:
+                if setting.name == name:
+                    return f"it belongs under '{section.name}'"
+                inner_keys.append(f"{section.name}: {setting.name}")
+    hint = suggest(name, keys + inner_keys)
+    # Without a near match, `suggest` lists every choice, and the inner keys would be too many.
+    return hint if hint.endswith("?") else suggest(name, keys)

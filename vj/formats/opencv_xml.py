@@ -1,9 +1,15 @@
-"""Read OpenCV's cascade XML, in the new layout and the old."""
+"""Read OpenCV's cascade XML, in the new layout and the old.
+
+The new layout, from opencv_traincascade, lists all features once, and each tree as a row of numbers. The old one, from
+opencv_haartraining, has an element for each node, with its feature inside.
+"""
 
 import math
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
+from msgspec.structs import replace
 
 from vj.errors import VjError
 from vj.formats.xml import parse_xml
@@ -15,8 +21,20 @@ MIN_DEVIATION = 10.0
 THRESHOLD_SLACK = np.float32(1e-5)
 """OpenCV lowers every stage's threshold by this."""
 
+# The numbers of one node: left child, right child and feature, then a threshold or eight subset words.
+_HAAR_NODE_SIZE = 4
+_LBP_NODE_SIZE = 11
+
+
+class _TreeNumbers(NamedTuple):
+    """A tree as the new layout stores it."""
+
+    nodes: list[float]
+    leaves: list[float]
+
 
 def decode_cascade(data: bytes) -> Cascade:
+    """The cascade in a file's bytes, in either layout. It has still to be validated."""
     root = parse_xml(data)
     model = root[0] if root.tag == "opencv_storage" and len(root) else root
     if model.find("stageType") is not None and model.find("stages") is not None:
@@ -54,7 +72,7 @@ def _whole(value: float) -> int:
     return int(value)
 
 
-def _single(value: float) -> float:
+def _as_float32(value: float) -> float:
     return float(np.float32(value))
 
 
@@ -70,8 +88,9 @@ def _haar(element: Element) -> Haar:
     rectangles = []
     for item in _child(element, "rects"):
         x, y, width, height, weight = _numbers(item, 5)
-        rectangles.append((_whole(x), _whole(y), _whole(width), _whole(height), _single(weight)))
-    return Haar(tuple(rectangles), tilted=element.find("tilted") is not None and _number(element, "tilted") != 0)
+        rectangles.append((_whole(x), _whole(y), _whole(width), _whole(height), _as_float32(weight)))
+    tilted = element.find("tilted") is not None and _number(element, "tilted") != 0
+    return Haar(tuple(rectangles), tilted=tilted)
 
 
 def _lbp(element: Element) -> Lbp:
@@ -83,22 +102,28 @@ def _in_order(nodes: list[Node], leaves: list[float]) -> Tree:
     """Renumber a tree so that parents come first, which the scanner relies on."""
     if not nodes or len(leaves) != len(nodes) + 1:
         raise VjError("a tree needs one more leaf than it has nodes")
-    order, seen, ordered, used = [0], {0}, [], list[float]()
+    order = [0]  # The old numbers. The loop appends to it, breadth first.
+    seen = {0}
+    new_nodes = []
+    new_leaves: list[float] = []
     for number in order:
+        node = nodes[number]
         children = []
-        for child in (nodes[number].left, nodes[number].right):
+        for child in (node.left, node.right):
             if not -len(nodes) <= child < len(nodes):
                 raise VjError("a tree names a node or leaf that it does not have")
             if child > 0 and child in seen:
                 raise VjError("a tree loops back to one of its nodes")
-            children.append(len(order) if child > 0 else -len(used))
             if child > 0:
+                children.append(len(order))
                 order.append(child)
                 seen.add(child)
             else:
-                used.append(_single(leaves[-child]))
-        ordered.append(Node(nodes[number].feature, nodes[number].threshold, nodes[number].subset, *children))
-    return Tree(tuple(ordered), tuple(used))
+                children.append(-len(new_leaves))
+                new_leaves.append(_as_float32(leaves[-child]))
+        left, right = children
+        new_nodes.append(replace(node, left=left, right=right))
+    return Tree(tuple(new_nodes), tuple(new_leaves))
 
 
 def _new_layout(model: Element) -> Cascade:
@@ -108,26 +133,26 @@ def _new_layout(model: Element) -> Cascade:
     if kind not in ("HAAR", "LBP"):
         raise VjError(f"{kind[:20]} cascades are not supported, nor are they by OpenCV 4; only boosted HAAR and LBP")
     features = [_haar(item) if kind == "HAAR" else _lbp(item) for item in _child(model, "features")]
-    size = 4 if kind == "HAAR" else 11
-    rows = [
-        [
-            (_numbers(_child(tree, "internalNodes")), _numbers(_child(tree, "leafValues")))
-            for tree in _child(stage, "weakClassifiers")
-        ]
-        for stage in _child(model, "stages")
-    ]
-    lengths = [len(numbers) for trees in rows for numbers, _ in trees]
+    size = _HAAR_NODE_SIZE if kind == "HAAR" else _LBP_NODE_SIZE
+    elements = _child(model, "stages")
+    trees_by_stage = [[_tree_numbers(tree) for tree in _child(stage, "weakClassifiers")] for stage in elements]
+    lengths = [len(tree.nodes) for trees in trees_by_stage for tree in trees]
     if sum(lengths) > size * MAX_NODES:
         raise VjError(f"the cascade has over {MAX_NODES:,} nodes")
-    only_stumps, stages = set(lengths) == {size}, []
-    for number, (element, trees) in enumerate(zip(_child(model, "stages"), rows, strict=True)):
+    only_stumps = set(lengths) == {size}
+    stages = []
+    for number, (element, trees) in enumerate(zip(elements, trees_by_stage, strict=True)):
         try:
-            learners = [_in_order(_nodes(numbers, size, features, only_stumps), leaves) for numbers, leaves in trees]
+            learners = [_in_order(_nodes(tree.nodes, size, features, only_stumps), tree.leaves) for tree in trees]
             stages.append(_stage(learners, _number(element, "stageThreshold")))
         except VjError as error:
             raise VjError(f"stage {number}: {error}") from None
     window = _whole(_number(model, "width")), _whole(_number(model, "height"))
     return Cascade(window, tuple(stages), MIN_DEVIATION if kind == "HAAR" else None)
+
+
+def _tree_numbers(tree: Element) -> _TreeNumbers:
+    return _TreeNumbers(nodes=_numbers(_child(tree, "internalNodes")), leaves=_numbers(_child(tree, "leafValues")))
 
 
 def _nodes(numbers: list[float], size: int, features: list[Feature], only_stumps: bool) -> list[Node]:
@@ -141,8 +166,10 @@ def _nodes(numbers: list[float], size: int, features: list[Feature], only_stumps
         if only_stumps and -1 <= min(left, right) <= max(left, right) <= 0:
             left, right = 0, -1  # OpenCV's shortcut for stumps ignores their order.
         rest = numbers[start + 3 : start + size]
-        threshold, subset = (_single(rest[0]), ()) if size == 4 else (0.0, tuple(map(_whole, rest)))
-        nodes.append(Node(features[index], threshold, subset, left, right))
+        if size == _HAAR_NODE_SIZE:
+            nodes.append(Node(features[index], threshold=_as_float32(rest[0]), left=left, right=right))
+        else:
+            nodes.append(Node(features[index], threshold=0.0, subset=tuple(map(_whole, rest)), left=left, right=right))
     return nodes
 
 
@@ -151,9 +178,8 @@ def _old_layout(model: Element) -> Cascade:
     stages = []
     for number, stage in enumerate(_child(model, "stages")):
         try:
-            stages.append(
-                _stage([_old_tree(tree) for tree in _child(stage, "trees")], _number(stage, "stage_threshold"))
-            )
+            trees = [_old_tree(tree) for tree in _child(stage, "trees")]
+            stages.append(_stage(trees, _number(stage, "stage_threshold")))
         except VjError as error:
             raise VjError(f"stage {number}: {error}") from None
     width, height = map(_whole, _numbers(_child(model, "size"), 2))
@@ -161,7 +187,8 @@ def _old_layout(model: Element) -> Cascade:
 
 
 def _old_tree(tree: Element) -> Tree:
-    nodes, leaves = [], list[float]()
+    nodes = []
+    leaves: list[float] = []
     for node in tree:
         children = []
         for side in ("left", "right"):
@@ -172,5 +199,8 @@ def _old_tree(tree: Element) -> Tree:
                 children.append(child)
             else:
                 raise VjError("a tree loops back to one of its nodes")
-        nodes.append(Node(_haar(_child(node, "feature")), _single(_number(node, "threshold")), (), *children))
+        left, right = children
+        feature = _haar(_child(node, "feature"))
+        threshold = _as_float32(_number(node, "threshold"))
+        nodes.append(Node(feature, threshold=threshold, left=left, right=right))
     return _in_order(nodes, leaves)

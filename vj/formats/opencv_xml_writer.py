@@ -6,10 +6,11 @@ import numpy as np
 
 from vj.errors import VjError
 from vj.formats.opencv_xml import THRESHOLD_SLACK
-from vj.model.cascade import Cascade, Feature, Haar, Lbp, Stage, Tree
+from vj.model.cascade import Cascade, Feature, Haar, Lbp, Node, Stage, Tree
 
 
 def encode_cascade(cascade: Cascade, old_layout: bool = False) -> str:
+    """The XML text of a cascade that `classic` has rewritten. Raises VjError for what OpenCV cannot hold."""
     kinds = {type(feature) for feature in cascade.features}
     if len(kinds) > 1:
         raise VjError("OpenCV cannot mix Haar and LBP features in one cascade")
@@ -30,7 +31,8 @@ def _stage_threshold(stage: Stage) -> str:
     """The number that comes nearest to the stage's threshold once OpenCV has taken off its slack."""
     guess = np.float32(stage.threshold) + THRESHOLD_SLACK
     options = (guess, np.nextafter(guess, np.float32(-np.inf)), np.nextafter(guess, np.float32(np.inf)))
-    return _real(float(min(options, key=lambda option: abs(float(option - THRESHOLD_SLACK) - stage.threshold))))
+    nearest = min(options, key=lambda option: abs(float(option - THRESHOLD_SLACK) - stage.threshold))
+    return _real(float(nearest))
 
 
 def _trees(stage: Stage) -> list[Tree]:
@@ -46,11 +48,17 @@ def _feature(feature: Feature) -> str:
     return f"<rects>{rectangles}</rects><tilted>{int(feature.tilted)}</tilted>"
 
 
+def _new_node(node: Node, feature_number: int) -> str:
+    test = " ".join(map(str, node.subset)) if isinstance(node.feature, Lbp) else _real(node.threshold)
+    return f"{node.left} {node.right} {feature_number} {test}"
+
+
 def _new_layout(cascade: Cascade, is_lbp: bool) -> Iterable[str]:
     numbers = {feature: number for number, feature in enumerate(dict.fromkeys(cascade.features))}
     yield '<cascade type_id="opencv-cascade-classifier">'
     yield f"  <stageType>BOOST</stageType>\n  <featureType>{'LBP' if is_lbp else 'HAAR'}</featureType>"
-    yield f"  <height>{cascade.window[1]}</height>\n  <width>{cascade.window[0]}</width>"
+    width, height = cascade.window
+    yield f"  <height>{height}</height>\n  <width>{width}</width>"
     longest = max(len(stage.learners) for stage in cascade.stages)
     yield f"  <stageParams><maxWeakCount>{longest}</maxWeakCount></stageParams>"
     yield f"  <featureParams><maxCatCount>{256 if is_lbp else 0}</maxCatCount><featSize>1</featSize></featureParams>"
@@ -59,17 +67,19 @@ def _new_layout(cascade: Cascade, is_lbp: bool) -> Iterable[str]:
         yield f"    <_>\n      <maxWeakCount>{len(stage.learners)}</maxWeakCount>"
         yield f"      <stageThreshold>{_stage_threshold(stage)}</stageThreshold>\n      <weakClassifiers>"
         for tree in _trees(stage):
-            nodes = " ".join(
-                f"{node.left} {node.right} {numbers[node.feature]} "
-                + (" ".join(map(str, node.subset)) if is_lbp else _real(node.threshold))
-                for node in tree.nodes
-            )
+            nodes = " ".join(_new_node(node, numbers[node.feature]) for node in tree.nodes)
             yield f"        <_><internalNodes>{nodes}</internalNodes>"
             yield f"          <leafValues>{' '.join(map(_real, tree.leaves))}</leafValues></_>"
         yield "      </weakClassifiers>\n    </_>"
     yield "  </stages>\n  <features>"
     yield from (f"    <_>{_feature(feature)}</_>" for feature in numbers)
     yield "  </features>\n</cascade>"
+
+
+def _old_child(tree: Tree, side: str, child: int) -> str:
+    if child > 0:
+        return f"<{side}_node>{child}</{side}_node>"
+    return f"<{side}_val>{_real(tree.leaves[-child])}</{side}_val>"
 
 
 def _old_layout(cascade: Cascade) -> Iterable[str]:
@@ -81,12 +91,7 @@ def _old_layout(cascade: Cascade) -> Iterable[str]:
             yield "        <_>"
             for node in tree.nodes:
                 assert isinstance(node.feature, Haar)
-                children = "".join(
-                    f"<{side}_node>{child}</{side}_node>"
-                    if child > 0
-                    else f"<{side}_val>{_real(tree.leaves[-child])}</{side}_val>"
-                    for side, child in (("left", node.left), ("right", node.right))
-                )
+                children = _old_child(tree, "left", node.left) + _old_child(tree, "right", node.right)
                 yield f"          <_><feature>{_feature(node.feature)}</feature>"
                 yield f"            <threshold>{_real(node.threshold)}</threshold>{children}</_>"
             yield "        </_>"

@@ -1,4 +1,8 @@
-"""OpenCV's .vec sample files."""
+"""OpenCV's .vec sample files.
+
+A header gives the count, a sample's area and two unused numbers. Each sample is a zero byte and then its pixels, as
+little-endian 16-bit numbers, so that every second byte is a grey level.
+"""
 
 import math
 import struct
@@ -32,7 +36,8 @@ def read_vec(path: PathLike, window: tuple[int, int] | None = None) -> Pixels:
 
 def _likeliest_width(samples: Pixels, path: PathLike) -> int:
     """A pixel is most like the one that is a row's length further on."""
-    area, some = samples.shape[1], samples[:500].astype(np.float32)
+    area = samples.shape[1]
+    some = samples[:500].astype(np.float32)
     widths = [width for width in range(MIN_WINDOW_SIDE, area // MIN_WINDOW_SIDE + 1) if area % width == 0]
     widths = [width for width in widths if 1 / 8 <= width * width / area <= 8]
     if not widths:
@@ -41,10 +46,15 @@ def _likeliest_width(samples: Pixels, path: PathLike) -> int:
     def unlikeness(lag: int) -> float:
         return float(np.abs(some[:, lag:] - some[:, :-lag]).mean())
 
-    return min(widths, key=lambda width: (unlikeness(width) - unlikeness(width - 1), abs(width * width - area)))
+    def rank(width: int) -> tuple[float, int]:
+        """The sharpest drop in unlikeness first, and then the squarest shape."""
+        return unlikeness(width) - unlikeness(width - 1), abs(width * width - area)
+
+    return min(widths, key=rank)
 
 
 def write_vec(path: PathLike, samples: Pixels) -> None:
+    """Write samples of shape (N, height, width)."""
     count, height, width = samples.shape
     records = np.zeros((count, 1 + 2 * height * width), np.uint8)
     records[:, 1::2] = samples.reshape(count, -1)

@@ -8,14 +8,22 @@ from vj.errors import VjError
 MAX_ELEMENTS = 2_000_000
 
 
-def parse_xml(data: bytes) -> Element:
-    # Many cascades have comments that XML forbids (rows of dashes, Latin-1 names) and that OpenCV skips.
+def _without_comments(data: bytes) -> bytes:
+    """Many cascades have comments that XML forbids (rows of dashes, Latin-1 names) and that OpenCV skips.
+
+    Their line breaks stay, so that an error names the right line.
+    """
     first, *others = data.split(b"<!--")
     pieces = [first]
     for piece in others:
         comment, _, rest = piece.partition(b"-->")
         pieces += [b"\n" * comment.count(b"\n"), rest]
-    data = b"".join(pieces)
+    return b"".join(pieces)
+
+
+def parse_xml(data: bytes) -> Element:
+    """The root element. Raises VjError for a damaged or outsized file."""
+    data = _without_comments(data)
     if b"<!DOCTYPE" in data or b"\0" in data:
         raise VjError("expected UTF-8 XML without a document type or entities")
     if data.count(b"<") > 2 * MAX_ELEMENTS:
