@@ -5,6 +5,7 @@ import vj
 
 # A part may import those before it.
 ORDER = [
+    "reference",
     "errors",
     "parallel",
     "progress",

@@ -1,3 +1,5 @@
+"""The scanner's kernels against the plain versions in `reference`, to the last bit."""
+
 import os
 import subprocess
 import sys
@@ -20,20 +22,26 @@ from vj.training.samples import Samples, SampleSpace
 
 
 def hits_of(cascade, image, step, drop_stages=0):
+    """The scanner's hits on the image at its own size."""
     octaves = octaves_of(image.shape, 1)
-    level = Level(octaves[0], 1.0, 1.0, 0, 0, image.shape[1], row_count(image.shape[0], cascade.window[1], step), 1.0)
-    scanner, pictures = Scanner(cascade), stack_octaves(image, octaves)
+    rows = row_count(image.shape[0], cascade.window[1], step)
+    level = Level(octaves[0], ratio_x=1.0, ratio_y=1.0, left=0, top=0, width=image.shape[1], rows=rows, scale=1.0)
+    scanner = Scanner(cascade)
+    pictures = stack_octaves(image, octaves)
     return np.concatenate([scanner.scan(pictures, batch, drop_stages).hits for batch in batches_of([level], step)])
 
 
 def scan(cascade, image, step):
-    return {(int(x), int(y)): total for x, y, total, *_ in hits_of(cascade, image, step).tolist()}
+    """In the form of `reference.scan`."""
+    hits = hits_of(cascade, image, step)
+    return {(x, y): total for x, y, total in hits[["x", "y", "total"]].tolist()}
 
 
 @pytest.mark.parametrize("kind", reference.KINDS)
 @pytest.mark.parametrize("step", [1.0, 1.5, 2.0, 3.0, 4.0, 7.0])
 def test_scan_equals_reference(kind, step, rng):
-    cascade, image = reference.random_cascade(rng, kind), reference.noise(rng, kind, 17, 61)
+    cascade = reference.random_cascade(rng, kind)
+    image = reference.noise(rng, kind, 17, 61)
     image[:, 20:36] //= 40
     expected = reference.scan(cascade, image, step)
     assert expected
@@ -44,14 +52,16 @@ def test_scan_equals_reference(kind, step, rng):
     ("shape", "step"), [((10, 300), 1.0), ((10, 560), 2.0), ((290, 13), 2.0), ((150, 12), 1.5), ((130, 250), 7.0)]
 )
 def test_scan_across_tiles(shape, step, rng):
-    cascade, image = reference.random_cascade(rng, "tilted"), rng.integers(0, 256, shape, np.uint8)
+    cascade = reference.random_cascade(rng, "tilted")
+    image = rng.integers(0, 256, shape, np.uint8)
     assert scan(cascade, image, step) == reference.scan(cascade, image, step)
 
 
 @pytest.mark.parametrize(("shape", "step"), [((12, 400), 1.0), ((50, 330), 2.0), ((160, 70), 3.0)])
 @pytest.mark.parametrize("share", [0.003, 0.03, 0.5])
 def test_channels_are_ready_wherever_windows_survive(shape, step, share, rng):
-    image, late = reference.noise(rng, "channels", *shape), reference.random_cascade(rng, "channels")
+    image = reference.noise(rng, "channels", *shape)
+    late = reference.random_cascade(rng, "channels")
     first = Stage(tuple(reference.random_learner(rng, (12, 9), "table") for _ in range(6)), -99.0)
     sums = list(scan(Cascade((12, 9), (first,), 3.0), image, step).values())
     cascade = Cascade((12, 9), (Stage(first.learners, float(np.quantile(sums, 1 - share))), *late.stages), 3.0)
@@ -64,26 +74,30 @@ def test_packed_survivors_equal_reference(kind, window, step, rng):
     cascade = reference.random_cascade(rng, kind, window, stage_count=7)
     image = reference.noise(rng, kind, 16, 60)
     expected = reference.scan(cascade, image, step)
-    assert expected and scan(cascade, image, step) == expected
+    assert expected
+    assert scan(cascade, image, step) == expected
 
 
 @pytest.mark.parametrize("kind", ["table", "channels"])
 def test_packing_changes_no_hit_when_it_is_repeated_or_its_list_fills(kind, rng, monkeypatch):
     late = reference.random_cascade(rng, kind, stage_count=20, rejected=0.02)
     grey = [Stage(tuple(reference.random_learner(rng, (12, 9), "table") for _ in range(9)), -0.5)]
-    cascade, image = Cascade((12, 9), (*grey, *late.stages), 3.0), reference.noise(rng, kind, 150, 300)
-    packed = [hits_of(cascade, image, 1.0, dropped) for dropped in (0, 3, 20)]
+    cascade = Cascade((12, 9), (*grey, *late.stages), 3.0)
+    image = reference.noise(rng, kind, 150, 300)
+    packed = {dropped: hits_of(cascade, image, 1.0, dropped) for dropped in (0, 3, 20)}
     monkeypatch.setattr("vj.detection.scanner._MAX_PACKED_AREA", 0)
-    for own, dropped in zip(packed, (0, 3, 20), strict=True):
-        assert len(own) and sorted(own.tolist()) == sorted(hits_of(cascade, image, 1.0, dropped).tolist())
-    assert np.count_nonzero(packed[2]["stages_left"] == 20) > 2 * MOST_WAITING
+    for dropped, hits in packed.items():
+        assert len(hits)
+        assert sorted(hits.tolist()) == sorted(hits_of(cascade, image, 1.0, dropped).tolist())
+    assert np.count_nonzero(packed[20]["stages_left"] == 20) > 2 * MOST_WAITING
     assert np.array_equal(packed[0], hits_of(cascade, image, 1.0)), "ties in grouping depend on the order"
 
 
 @pytest.mark.parametrize("kind", ["mixed", "lbp"])
 @pytest.mark.parametrize("look", ["one window", "constant", "saturated", "not contiguous"])
 def test_scan_of_odd_images(kind, look, rng):
-    cascade, noise = reference.random_cascade(rng, kind), rng.integers(0, 256, (24, 58), np.uint8)
+    cascade = reference.random_cascade(rng, kind)
+    noise = rng.integers(0, 256, (24, 58), np.uint8)
     image = {
         "one window": noise[:9, :12],
         "constant": np.full((11, 30), 255, np.uint8),
@@ -99,14 +113,19 @@ def test_soft_front_is_exact(kind, offset, above, rng, monkeypatch):
     """Also for a threshold that float32 would round down onto a sum, and for sums that outgrow float32."""
     monkeypatch.setattr("vj.detection.scanner._MAX_PACKED_AREA", 0)
     features = reference.random_cascade(rng, kind, stage_count=40).features[:90]
-    tables = [Table(own, -1.0, 8.0, tuple((offset + rng.integers(-999, 999, 16) / 1024).tolist())) for own in features]
-    image, stages = reference.noise(rng, kind, 11, 40), []
+    tables = []
+    for feature in features:
+        values = offset + rng.integers(-999, 999, 16) / 1024
+        tables.append(Table(feature, low=-1.0, scale=8.0, values=tuple(values.tolist())))
+    image = reference.noise(rng, kind, 11, 40)
+    stages = []
     for start in range(0, 90, 30):
         stages.append(Stage(tuple(tables[start : start + 30]), -1e6, carries=start > 0))
         sums = sorted(scan(Cascade((12, 9), tuple(stages), 3.0), image, 1.0).values())
         stages[-1] = replace(stages[-1], threshold=sums[len(sums) // 4] + above)
     cascade = Cascade((12, 9), tuple(stages), 3.0)
-    assert len(tables) == 90 and flatten(cascade).front_runs == (2 if offset else 3)
+    assert len(tables) == 90
+    assert flatten(cascade).front_runs == (2 if offset else 3)
     assert scan(cascade, image, 1.0) == reference.scan(cascade, image, 1.0)
 
 
@@ -118,12 +137,15 @@ def test_more_hits_than_the_first_buffer_holds(rng):
 @pytest.mark.parametrize("ratio", [0.3, 1.0, 1.37, 1.999, 2.0, 3.3])
 def test_resampling_equals_reference_beyond_the_edge(ratio, rng):
     image = rng.integers(0, 256, (37, 83), np.uint8)
-    octaves, size = octaves_of(image.shape, 1), (round(83 / ratio) + 6, round(37 / ratio) + 6)
-    [batch] = batches_of([Level(octaves[0], ratio, ratio, -3, -3, size[0], 1, ratio)], 1.0)
-    [level] = windows_of(stack_octaves(image, octaves), batch, np.array([(-3, -3, 0.0, 0, 0)], HIT), size)
-    assert np.array_equal(
-        level, reference.resample(image, ratio, ratio, range(-3, size[0] - 3), range(-3, size[1] - 3))
-    )
+    octaves = octaves_of(image.shape, 1)
+    width, height = round(83 / ratio) + 6, round(37 / ratio) + 6
+    level = Level(octaves[0], ratio_x=ratio, ratio_y=ratio, left=-3, top=-3, width=width, rows=1, scale=ratio)
+    [batch] = batches_of([level], 1.0)
+    hit = np.zeros(1, HIT)
+    hit["x"] = hit["y"] = -3
+    [pixels] = windows_of(stack_octaves(image, octaves), batch, hit, (width, height))
+    expected = reference.resample(image, ratio, ratio, range(-3, width - 3), range(-3, height - 3))
+    assert np.array_equal(pixels, expected)
 
 
 def test_octaves_are_means_of_four(rng):
@@ -137,16 +159,12 @@ def test_octaves_are_means_of_four(rng):
 
 @pytest.mark.parametrize("kind", reference.KINDS)
 def test_trainer_scores_equal_reference(kind, rng):
-    cascade, windows = reference.random_cascade(rng, kind), reference.noise(rng, kind, 300, 9, 12)
+    cascade = reference.random_cascade(rng, kind)
+    windows = reference.noise(rng, kind, 300, 9, 12)
     windows[:5] //= 64
-    scores = (
-        Samples(SampleSpace(cascade.window, Workers(2), True, True, kind == "channels"), 300)
-        .fill(windows)
-        .scores(cascade)
-    )
-    assert [None if score == -np.inf else score for score in scores] == [
-        reference.window_sum(cascade, own) for own in windows
-    ]
+    space = SampleSpace(cascade.window, Workers(2), tilted=True, gradients=True, colours=kind == "channels")
+    scores = Samples(space, 300).fill(windows).scores(cascade)
+    assert np.array_equal(scores, reference.cascade_sums(cascade, reference.as_windows(windows)))
 
 
 @pytest.mark.parametrize(

@@ -95,8 +95,7 @@ def _connected_sets(boxes: Boxes, scores: Scores, *, reach: Boxes, by_edges: boo
     _, labels, counts = np.unique(parents, return_inverse=True, return_counts=True)
     best_scores = np.full(len(counts), -np.inf)
     np.maximum.at(best_scores, labels, scores)
-    box_sums = np.column_stack([np.bincount(labels, column) for column in boxes.T])
-    return Grouped(box_sums, best_scores, counts)
+    return Grouped(np.column_stack([np.bincount(labels, column) for column in boxes.T]), best_scores, counts)
 
 
 def group_like_opencv(boxes: Boxes, scores: Scores, threshold: int, eps: float = OPENCV_EPS) -> Grouped:
