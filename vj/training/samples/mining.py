@@ -31,8 +31,6 @@ _SCENES_FOR_VARIETY = 500
 _MAX_SIDE = 2048
 _LEAST_WINDOWS_PER_SCENE = 100
 """Every scene counts for so many, so that mining ends even if no window fits in any."""
-_SUM = 2
-"""The column of a hit that holds its sum."""
 _ACCEPTS_ALL = Stage((Table(Haar(((0, 0, 1, 1, 1.0), (1, 0, 1, 1, -1.0))), 0.0, 1.0, (0.0, 0.0)),), 0.0)
 
 
@@ -178,17 +176,18 @@ class Miner:
         found = _Reservoir(self._window_shape)
         counts = ScanCounts(scanned=_LEAST_WINDOWS_PER_SCENE)
         for batch in plan.batches:
-            hits, _, scanned, _ = scanner.scan(pictures, batch)
+            survivors = scanner.scan(pictures, batch)
+            hits = survivors.hits
             stands_for = 1.0
             if len(scene.boxes) and len(hits):
                 if len(hits) > most_checked:  # Comparing boxes is slow, so some hits stand for all.
                     stands_for = len(hits) / most_checked
                     hits = hits[rng.permutation(len(hits))[:most_checked]]
                 hits = hits[scene.are_background(boxes_of(batch, hits, self._window))]
-            sums = hits[:, _SUM]
+            sums = hits["total"]
             if sample.backgrounds:  # Parts of objects would distort the rates.
                 above_threshold = int(np.count_nonzero(sums > request.score_threshold))
-                counts.add(ScanCounts(scanned, stands_for * len(hits), stands_for * above_threshold))
+                counts.add(ScanCounts(survivors.windows, stands_for * len(hits), stands_for * above_threshold))
             if len(hits):
                 keys = request.hardness * sums + rng.gumbel(size=len(hits))
                 best = np.argsort(-keys)[: min(most_kept, np.count_nonzero(keys > lowest_key))]
