@@ -92,4 +92,6 @@ def traincascade(**given: Any) -> None:
         )
     jobs = flags.num_threads if (flags.num_threads or 0) > 0 else None
     fixed = {own.opts[0]: given[own.name] for own in traincascade.params if own.name and own.opts[0] in _FIXED}
-    train_in_folder(dataset, config, fixed, Path(flags.data), flags.base_format_save, jobs, progress)
+    train_in_folder(
+        dataset, config, fixed, Path(flags.data), old_layout=flags.base_format_save, jobs=jobs, progress=progress
+    )

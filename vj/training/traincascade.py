@@ -22,6 +22,7 @@ def train_in_folder(
     config: Config,
     fixed_flags: dict[str, object],
     folder: Path,
+    *,
     old_layout: bool,
     jobs: int | None,
     progress: Progress,
