@@ -1,10 +1,10 @@
 """What finds the points: for each, a boosted sum of tables over Gabor responses near it, and their usual shape."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
-from msgspec import Meta
+from msgspec import Meta, field
 
 from vj.errors import VjError
 from vj.expression.gabor import LEVELS, PLANES, SIDE
@@ -13,21 +13,34 @@ from vj.formats.files import PathLike
 from vj.formats.versioned import load_document, save_document
 from vj.model.cascade import Part
 
-FORMAT, VERSION = "vj-points", 1
+FORMAT = "vj-points"
+VERSION = 1
 PATCH_REACH = 10
+"""How far from a point its features may lie, in pixels of the face's frame."""
 MAX_REACH = 28
 TABLE_UNITS = 100
+_ANCHOR_COUNT = 3
 _BUNDLED = Path(__file__).with_name("points.json")
 
 _Offset = Annotated[int, Meta(ge=-PATCH_REACH, le=PATCH_REACH)]
 _Reach = Annotated[int, Meta(ge=1, le=MAX_REACH)]
 _Place = Annotated[float, Meta(ge=0, le=SIDE)]
 _Table = Annotated[tuple[Annotated[int, Meta(ge=-1000, le=1000)], ...], Meta(min_length=LEVELS, max_length=LEVELS)]
-Learner = tuple[Annotated[int, Meta(ge=0, lt=PLANES)], _Offset, _Offset, _Table]
-"""A plane, x and y from the point, and for each level a score in hundredths."""
 
 
-class Spotter(Part, frozen=True):
+class Learner(NamedTuple):
+    """A table over the level of one response near the point."""
+
+    plane: Annotated[int, Meta(ge=0, lt=PLANES)]
+    x: _Offset
+    y: _Offset
+    table: _Table
+    """For each level, a score in units of 1 / TABLE_UNITS."""
+
+
+class LandmarkDetector(Part, frozen=True):
+    """Scores the places around one point's usual `place` in the face's frame."""
+
     place: tuple[_Place, _Place]
     reach: tuple[_Reach, _Reach]
     """Half of its search region's width and height."""
@@ -35,27 +48,40 @@ class Spotter(Part, frozen=True):
 
 
 class ShapeModel(Part, frozen=True):
-    spotters: tuple[Spotter, ...]
+    """A set of points: how to detect each, and how they vary together."""
+
+    detectors: tuple[LandmarkDetector, ...] = field(name="spotters")
     covariance: tuple[tuple[Annotated[float, Meta(ge=-1e5, le=1e5)], ...], ...]
-    """Of all x and y about their places."""
+    """(2 x points, 2 x points): of each point's x and y about its place."""
 
 
 class PointModel(Part, frozen=True):
+    """The two steps from a face's box to its points."""
+
     anchors: ShapeModel
     """The irises and the mouth."""
     points: ShapeModel
     faces: int
+    """How many it was trained on."""
 
 
 def load_point_model(path: PathLike | None = None) -> PointModel:
+    """The model in a file, or else the bundled one."""
     model = load_document(path or _BUNDLED, FORMAT, VERSION, PointModel)
-    for shape, count in ((model.anchors, 3), (model.points, len(NAMES))):
-        is_whole = len(shape.spotters) == count and [len(row) for row in shape.covariance] == [2 * count] * 2 * count
-        matrix = np.array(shape.covariance if is_whole else [[-1]])
-        if not is_whole or not np.array_equal(matrix, matrix.T) or np.linalg.eigvalsh(matrix).min() < -0.1:
+    for shape, count in ((model.anchors, _ANCHOR_COUNT), (model.points, len(NAMES))):
+        if len(shape.detectors) != count or not _is_covariance(shape.covariance, 2 * count):
             raise VjError(f"{path}: the shape of its {count} points is damaged")
     return model
 
 
+def _is_covariance(rows: tuple[tuple[float, ...], ...], size: int) -> bool:
+    """Whether it is square, symmetric and, apart from the rounding of its entries, positive semi-definite."""
+    if [len(row) for row in rows] != [size] * size:
+        return False
+    matrix = np.array(rows)
+    return np.array_equal(matrix, matrix.T) and bool(np.linalg.eigvalsh(matrix).min() >= -0.1)
+
+
 def save_point_model(model: PointModel, path: PathLike) -> None:
+    """Write it as JSON."""
     save_document(model, path, FORMAT, VERSION)

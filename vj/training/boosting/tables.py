@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from vj.training.boosting.rules import Histogram, Rule
 from vj.training.by_class import Array, ByClass
 
 _SPREAD = 2.0
@@ -32,8 +31,3 @@ def even_bins(values: ByClass[NDArray[np.float32]], weights: ByClass[Array], cou
     low = mean - _SPREAD * deviation
     scale = count / (2 * _SPREAD * deviation)
     return float(f"{low:.4g}"), float(f"{scale:.4g}")
-
-
-def fit_table(histogram: Histogram, rule: Rule, shrinkage: float, units: int) -> Array:
-    """(bins,): the rule's outputs times `shrinkage`, in steps of 1 / `units` so that they add up exactly."""
-    return np.round(shrinkage * rule.outputs(histogram) * units) / units
