@@ -1,36 +1,63 @@
 """What has moved in a face since its neutral frame, in eye distances and whatever the head's place, size and tilt."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from vj.expression import geometry
-from vj.expression.geometry import LIP_BOTTOM, LIP_TOP, MOUTH_CORNERS, FaceFrame, Points
+from vj.expression.geometry import LIP_BOTTOM, LIP_TOP, FaceFrame, Points
 
-PARAMETERS = (
-    "inner_brow_height", "outer_brow_height", "brow_gap", "eye_opening", "upper_lid_lift", "lower_lid_lift",
-    "lip_height", "lip_width", "left_corner_lift", "right_corner_lift", "upper_lip_lift", "lower_lip_lift",
-)  # fmt: skip
+
+class Measures(NamedTuple):
+    """Distances in a face, or their changes. Heights and lifts count upwards."""
+
+    inner_brow_height: float
+    outer_brow_height: float
+    brow_gap: float
+    eye_opening: float
+    upper_lid_lift: float
+    lower_lid_lift: float
+    lip_height: float
+    lip_width: float
+    left_corner_lift: float
+    right_corner_lift: float
+    upper_lip_lift: float
+    lower_lip_lift: float
+
+
+PARAMETERS = Measures._fields
+UPPER_FACE = slice(PARAMETERS.index("lip_height"))
+LOWER_FACE = slice(PARAMETERS.index("lip_height"), None)
 
 Parameters = NDArray[np.float64]
-
-
-def _measures(points: Points) -> Parameters:
-    frame = FaceFrame.on_points(points, 32)
-    level = frame.inside(points) / frame.eye_distance
-    x, up = level.real, -level.imag
-    inner, outer, top, bottom = (
-        up[own].mean() for own in (geometry.INNER_BROWS, geometry.OUTER_BROWS, geometry.LID_TOPS, geometry.LID_BOTTOMS)
-    )
-    upper_face = [inner, outer, np.diff(x[geometry.INNER_BROWS])[0], top - bottom, top, bottom]
-    mouth = [
-        up[LIP_TOP] - up[LIP_BOTTOM],
-        np.diff(x[MOUTH_CORNERS])[0],
-        *up[MOUTH_CORNERS],
-        up[LIP_TOP],
-        up[LIP_BOTTOM],
-    ]
-    return np.array(upper_face + mouth)
+"""(12,): changes of the `Measures`, in their order."""
 
 
 def parameters_of(points: Points, neutral: Points) -> Parameters:
-    return _measures(points) - _measures(neutral)
+    """How the face with these points differs from the same face at rest."""
+    return np.subtract(_measures(points), _measures(neutral))
+
+
+def _measures(points: Points) -> Measures:
+    frame = FaceFrame.on_points(points, side=32)
+    level = frame.inside(points) / frame.eye_distance
+    up = -level.imag
+    left_brow, right_brow = level[geometry.INNER_BROWS]
+    left_corner, right_corner = level[geometry.MOUTH_CORNERS]
+    upper_lids = up[geometry.LID_TOPS].mean()
+    lower_lids = up[geometry.LID_BOTTOMS].mean()
+    return Measures(
+        inner_brow_height=up[geometry.INNER_BROWS].mean(),
+        outer_brow_height=up[geometry.OUTER_BROWS].mean(),
+        brow_gap=right_brow.real - left_brow.real,
+        eye_opening=upper_lids - lower_lids,
+        upper_lid_lift=upper_lids,
+        lower_lid_lift=lower_lids,
+        lip_height=up[LIP_TOP] - up[LIP_BOTTOM],
+        lip_width=right_corner.real - left_corner.real,
+        left_corner_lift=-left_corner.imag,
+        right_corner_lift=-right_corner.imag,
+        upper_lip_lift=up[LIP_TOP],
+        lower_lip_lift=up[LIP_BOTTOM],
+    )

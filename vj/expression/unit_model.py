@@ -5,6 +5,7 @@ from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
+from numpy.typing import NDArray
 
 from vj.errors import VjError
 from vj.expression.parameters import PARAMETERS, Parameters
@@ -14,8 +15,12 @@ from vj.formats.versioned import load_document, save_document
 from vj.model.cascade import Part
 from vj.training.boosting.stump_svm import require_solver
 
-FORMAT, VERSION = "vj-units", 1
+FORMAT = "vj-units"
+VERSION = 1
 _TYPICAL_MOVEMENT = 0.1
+_LINEAR_PENALTY = 1 / _TYPICAL_MOVEMENT**2
+_RBF_PENALTY = 5.0
+_RBF_GAMMA = 0.1 / _TYPICAL_MOVEMENT**2
 _FEWEST_EXAMPLES = 2
 
 _Number = Annotated[float, Meta(ge=-1e12, le=1e12)]
@@ -34,12 +39,15 @@ class Svm(Part, frozen=True):
             raise ValueError(f"an SVM needs one weight and {len(PARAMETERS)} numbers for each vector")
 
     def decision(self, parameters: Parameters) -> float:
+        """Above 0 if the unit shows."""
         vectors = np.array(self.vectors)
         kernel = np.exp(-self.gamma * ((vectors - parameters) ** 2).sum(axis=1)) if self.gamma else vectors @ parameters
         return float(kernel @ self.weights + self.bias)
 
 
 class UnitModel(Part, frozen=True):
+    """The SVMs, by their units' numbers."""
+
     svms: dict[int, Svm] = {}  # noqa: RUF012 - msgspec copies it
 
     def __post_init__(self) -> None:
@@ -47,46 +55,56 @@ class UnitModel(Part, frozen=True):
             raise ValueError(f"vj has no action unit {min(unknown)}")
 
     def units(self, parameters: Parameters) -> Units:
-        """Units without an SVM come from the thresholds."""
+        """Which units show. Those without an SVM come from the thresholds."""
         return units_by_threshold(parameters) | {unit: svm.decision(parameters) > 0 for unit, svm in self.svms.items()}
 
     @property
     def origin(self) -> str:
-        others = sorted(self.units(np.zeros(len(PARAMETERS))).keys() - self.svms.keys())
-        trained = f"svm {' '.join(map(str, sorted(self.svms)))}"
-        return "thresholds" if not self.svms else f"{trained} + thresholds" if others else "svm"
+        """What judges the units, such as "svm 1 2 12 + thresholds"."""
+        if not self.svms:
+            return "thresholds"
+        by_threshold = units_by_threshold(np.zeros(len(PARAMETERS))).keys() - self.svms.keys()
+        if not by_threshold:
+            return "svm"
+        numbers = " ".join(str(unit) for unit in sorted(self.svms))
+        return f"svm {numbers} + thresholds"
 
 
 def fit_units(examples: Sequence[tuple[Parameters, frozenset[int]]], kernel: str = "linear") -> UnitModel:
-    """A unit gets an SVM if there are a few examples both with and without it."""
+    """Train on faces' parameters and units. A unit gets an SVM if there are a few examples both with and without it."""
     require_solver()
-    from sklearn.svm import SVC
-
-    values, svms = np.array([parameters for parameters, _ in examples]), {}
-    gamma = 0.1 / _TYPICAL_MOVEMENT**2
+    values = np.array([parameters for parameters, _ in examples])
+    svms = {}
     for unit in UNITS:
         labels = np.array([unit in units for _, units in examples])
-        if min(labels.sum(), (~labels).sum()) < _FEWEST_EXAMPLES:
-            continue
-        penalty = 1 / _TYPICAL_MOVEMENT**2 if kernel == "linear" else 5.0
-        fit = SVC(C=penalty, kernel=kernel, gamma=gamma, class_weight="balanced").fit(values, labels)
-        vectors, weights = (
-            (fit.coef_, [1.0]) if kernel == "linear" else (fit.support_vectors_, fit.dual_coef_[0].tolist())
-        )
-        svms[unit] = Svm(
-            tuple(map(tuple, vectors.tolist())),
-            tuple(weights),
-            float(fit.intercept_[0]),
-            None if kernel == "linear" else gamma,
-        )
+        if min(labels.sum(), (~labels).sum()) >= _FEWEST_EXAMPLES:
+            svms[unit] = _fit_svm(values, labels, kernel)
     return UnitModel(svms)
 
 
+def _fit_svm(values: NDArray[np.float64], labels: NDArray[np.bool_], kernel: str) -> Svm:
+    from sklearn.svm import SVC
+
+    if kernel == "linear":
+        fit = SVC(C=_LINEAR_PENALTY, kernel=kernel, class_weight="balanced").fit(values, labels)
+        # Its support vectors add up to a single one.
+        return Svm(vectors=(tuple(fit.coef_.ravel().tolist()),), weights=(1.0,), bias=fit.intercept_.item())
+    fit = SVC(C=_RBF_PENALTY, kernel=kernel, gamma=_RBF_GAMMA, class_weight="balanced").fit(values, labels)
+    return Svm(
+        vectors=tuple(tuple(vector) for vector in fit.support_vectors_.tolist()),
+        weights=tuple(fit.dual_coef_.ravel().tolist()),
+        bias=fit.intercept_.item(),
+        gamma=_RBF_GAMMA,
+    )
+
+
 def load_unit_model(path: PathLike | None) -> UnitModel:
+    """The model in a file, or else one that judges by thresholds alone."""
     return UnitModel() if path is None else load_document(path, FORMAT, VERSION, UnitModel)
 
 
 def save_unit_model(model: UnitModel, path: PathLike) -> None:
+    """Write it as JSON. A model without any SVM is refused."""
     if not model.svms:
         raise VjError(f"no unit has {_FEWEST_EXAMPLES} sequences that show it, so there is nothing to train")
     save_document(model, path, FORMAT, VERSION)

@@ -1,35 +1,41 @@
 """Action units from thresholds on the parameters, and the name that a set of units goes by."""
 
-from types import SimpleNamespace
+from typing import NamedTuple
 
-from vj.expression.parameters import PARAMETERS, Parameters
+from vj.expression.parameters import Measures, Parameters
 
 UNITS = (1, 2, 4, 5, 6, 7, 9, 10, 12, 15, 17, 20, 23, 24, 25, 26, 27)
+"""By their numbers in the Facial Action Coding System."""
 EXPRESSIONS = ("anger", "disgust", "fear", "happiness", "sadness", "surprise", "neutral")
 
 Units = dict[int, bool]
 """A unit that cannot be judged is absent."""
 
-# The rule with the most units wins, and of those the earliest.
+
+class _Rule(NamedTuple):
+    expression: str
+    units: set[int]
+
+
 _RULES = (
-    ("happiness", {12}),
-    ("fear", {1, 2, 4}),
-    ("sadness", {1, 4, 15}),
-    ("sadness", {6, 15}),
-    ("surprise", {1, 2}),
-    ("anger", {23, 24}),
-    ("disgust", {9}),
-    ("disgust", {10}),
-    ("sadness", {11}),
-    ("surprise", {5}),
+    _Rule("happiness", {12}),
+    _Rule("fear", {1, 2, 4}),
+    _Rule("sadness", {1, 4, 15}),
+    _Rule("sadness", {6, 15}),
+    _Rule("surprise", {1, 2}),
+    _Rule("anger", {23, 24}),
+    _Rule("disgust", {9}),
+    _Rule("disgust", {10}),
+    _Rule("sadness", {11}),
+    _Rule("surprise", {5}),
 )
 
 
 def units_by_threshold(parameters: Parameters) -> Units:
-    """Cheeks (6), nose (9) and chin (17) have no points. docs/expressions.md lists these thresholds."""
-    face = SimpleNamespace(**dict(zip(PARAMETERS, parameters.tolist(), strict=True)))
-    # Against the middle of the lips, which a nod moves as much as it does the corners.
+    """Which units show, judged without a model. Cheeks (6), nose (9) and chin (17) have no points to judge by."""
+    face = Measures(*parameters.tolist())
     lift = (face.left_corner_lift + face.right_corner_lift) / 2
+    # Against the middle of the lips, which a nod moves as much as it does the corners.
     curve = lift - (face.upper_lip_lift + face.lower_lip_lift) / 2
     is_smile = face.lip_width > 0.025 and curve > -0.01 and lift > -0.02 and face.lip_width + (curve + lift) / 2 > 0.075
     return {
@@ -51,9 +57,11 @@ def units_by_threshold(parameters: Parameters) -> Units:
 
 
 def expression_of(active: set[int]) -> str:
-    met = [rule for rule in _RULES if rule[1] <= active]
-    return max(met, key=lambda rule: len(rule[1]))[0] if met else "neutral"
+    """The name of the rule that the units meet. The rule with the most units wins, and of those the earliest."""
+    met = [rule for rule in _RULES if rule.units <= active]
+    return max(met, key=lambda rule: len(rule.units)).expression if met else "neutral"
 
 
 def active_units(units: Units) -> set[int]:
+    """The numbers of those that show."""
     return {unit for unit, is_on in units.items() if is_on}
