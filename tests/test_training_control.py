@@ -50,6 +50,7 @@ def with_flags(dataset, held_out, *kinds):
     ("changes", "message"),
     [
         ({"cascade": {"schedule": "infinite"}}, "need scikit-learn"),
+        ({"cascade": {"schedule": "infinite"}, "boosting": {"features": "lbp", "learner": "tree"}}, "cannot weigh LBP"),
         ({"presets": {"thorough": {"min_size": 60, "max_size": 40}}}, "thorough preset .* max size 40 is below"),
         ({"dataset": {"box": (2, 2)}, "scan": {"max_size": 40}}, "max size 40 is below the min size of 48"),
         ({"scan": {"plan": "scaled"}, "boosting": {"features": "all"}}, "only upright Haar"),
@@ -100,7 +101,8 @@ def test_late_resumed_training_keeps_the_pilots_choice(dataset, monkeypatch, tmp
     log = Log()
     model = vj.train(dataset, **job, minutes=1e-6, progress=log)
     assert "Channels: " in log.text
-    assert len(model.cascade.learners) == 6 + 3
+    assert "Resuming from 3 learners" in log.text
+    assert len(model.cascade.learners) == 3 + 3
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ def check_config(dataset: Dataset, config: Config) -> None:
             f"the config wants a {config.dataset.window} window, but the data set was prepared for "
             f"{dataset.summary()['window']}; give vj-prep the same --config"
         )
-    SCHEDULES[config.cascade.schedule].require_libraries()
+    SCHEDULES[config.cascade.schedule].check(config)
     _check_scan_settings(dataset, config)
 
 

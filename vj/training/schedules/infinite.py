@@ -10,8 +10,10 @@ import itertools
 import numpy as np
 from msgspec.structs import replace
 
+from vj.errors import SettingError
 from vj.formats.images import Pixels
 from vj.model.cascade import Cascade, Haar, Stage
+from vj.model.config import Config
 from vj.model.flatten import feature_array
 from vj.training.boosting.stump_svm import MARGIN, Values, fit_svm, require_solver
 from vj.training.by_class import ByClass
@@ -29,9 +31,15 @@ _WINDOWS_PER_NEGATIVE = 3e4
 class InfiniteSchedule(SoftSchedule):
     """The rounds are a soft cascade's. The SVM follows the last."""
 
-    require_libraries = staticmethod(require_solver)
+    @staticmethod
+    def check(config: Config) -> None:
+        """The stump kernel needs a solver, and features whose values have an order."""
+        if config.boosting.features == "lbp":
+            raise SettingError("the infinite schedule's SVM cannot weigh LBP codes; choose other features")
+        require_solver()
 
     def finish(self, state: State, stop: Stop) -> Stop:
+        """Replace all stages after the front with an SVM, whatever ended the boosting."""
         settings = self.config.svm
         rng = self.rng(SVM_STREAM)
         boosted = self.cascade(state)

@@ -56,8 +56,8 @@ class Schedule:
         self.booster = Booster(self.space, config.boosting, self.rng(FEATURE_STREAM))
 
     @staticmethod
-    def require_libraries() -> None:
-        """Raise an error if the schedule needs something that is not installed."""
+    def check(config: Config) -> None:
+        """Raise a VjError if the schedule cannot work with this config, or needs something that is not installed."""
 
     @staticmethod
     def sample_counts(dataset: Dataset, config: Config) -> SampleCounts:

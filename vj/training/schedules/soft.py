@@ -90,6 +90,7 @@ class SoftSchedule(Schedule):
         return self.space.samples(windows)
 
     def train_round(self, state: State) -> Stop | None:
+        """Renew the samples, and grow the sum on them unless the last round's results say that it cannot help."""
         cascade = self.cascade(state)
         learners_before = state.learners
         rng = self.rng(ROUND_STREAM, learners_before)

@@ -54,6 +54,7 @@ class StagedSchedule(Schedule):
     sample_counts = staticmethod(staged_counts)
 
     def train_round(self, state: State) -> Stop | None:
+        """Gather the samples that pass the stages so far, and boost one more stage on them."""
         number = len(state.stages)
         cascade = self.cascade(state)
         rng = self.rng(ROUND_STREAM, number)
