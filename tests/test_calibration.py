@@ -105,7 +105,8 @@ def test_each_preset_takes_the_sparsest_scan_that_it_can_afford(model, dataset, 
 
 
 def test_recorded_false_alarms_are_the_detectors(model, dataset):
-    weak = replace(model, cascade=replace(model.cascade, stages=model.cascade.stages[:1]), presets={})
+    one_learner = Stage(tuple(model.cascade.learners[:1]), threshold=0.0)
+    weak = replace(model, cascade=replace(model.cascade, stages=(one_learner,)), presets={})
     calibrated = calibrate(weak, dataset, tiny_config(), Workers(1), SILENT)
     detector = vj.Detector(replace(weak, presets=calibrated.settings), jobs=1)
     backgrounds = [dataset.background(number) for number in dataset.background_numbers(held_out=True)]

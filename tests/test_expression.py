@@ -10,10 +10,12 @@ import moving_faces
 import numpy as np
 import pytest
 
+import vj.expression
 from vj.expression.analysis import analyse
 from vj.expression.geometry import COLUMNS, anchors_of
 from vj.expression.parameters import parameters_of
 from vj.expression.point_finder import PointFinder
+from vj.expression.point_model import load_point_model, save_point_model
 from vj.expression.point_training import read_points
 from vj.expression.unit_model import UnitModel, fit_units
 from vj.expression.units import active_units, expression_of
@@ -59,14 +61,22 @@ def test_tracking_follows_known_motion(face, finder, rng, movement, units):
     readings = list(analyse((("", frame) for frame in frames), finder))
     assert np.abs(readings[-1].movement.points - truths[-1]).mean() < 0.03 * 86
     assert active_units(readings[-1].movement.units) == units
-    assert units or [own.status for own in readings] == ["found"] + ["tracked"] * 30
+    assert units or [reading.status for reading in readings] == ["found"] + ["tracked"] * 30
 
 
 @pytest.mark.parametrize(
     ("units", "name"),
-    [({1, 2, 4, 5}, "fear"), ({1, 2, 5}, "surprise"), ({6, 12, 25}, "happiness"), ({9}, "disgust"), ({25}, "neutral"),
-     ({23, 24}, "anger"), ({1, 2, 4, 15}, "fear"), ({1, 4, 15}, "sadness")],
-)  # fmt: skip
+    [
+        ({1, 2, 4, 5}, "fear"),
+        ({1, 2, 5}, "surprise"),
+        ({6, 12, 25}, "happiness"),
+        ({9}, "disgust"),
+        ({25}, "neutral"),
+        ({23, 24}, "anger"),
+        ({1, 2, 4, 15}, "fear"),
+        ({1, 4, 15}, "sadness"),
+    ],
+)
 def test_the_rule_with_more_units_wins(units, name):
     assert expression_of(units) == name
 
@@ -107,7 +117,7 @@ def test_training_and_evaluation_on_a_cohn_kanade_folder(run, face, rng):
     for person in ("S001", "S002", "S003", "S004"):
         for number, (name, (movement, units, code)) in enumerate(SHOWN.items(), 1):
             images, facs, emotion = (
-                Path("ck", own, person, f"00{number}") for own in ("cohn-kanade-images", "FACS", "Emotion")
+                Path("ck", part, person, f"00{number}") for part in ("cohn-kanade-images", "FACS", "Emotion")
             )
             for folder in (images, facs, emotion):
                 folder.mkdir(parents=True)
@@ -133,8 +143,8 @@ def test_training_and_evaluation_on_a_cohn_kanade_folder(run, face, rng):
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_stored_svm_learns_a_unit_that_thresholds_lack(kernel, rng):
     values = rng.normal(0, 0.05, (300, 12))
-    model = fit_units([(own, frozenset([6] if own[3] > 0 else [])) for own in values[:200]], kernel)
-    assert np.mean([model.units(own)[6] == (own[3] > 0) for own in values[200:]]) > 0.9
+    model = fit_units([(row, frozenset([6] if row[3] > 0 else [])) for row in values[:200]], kernel)
+    assert np.mean([model.units(row)[6] == (row[3] > 0) for row in values[200:]]) > 0.9
     assert 6 not in UnitModel().units(values[0])
 
 
@@ -143,11 +153,19 @@ def test_own_point_model(run, face):
     run("express", "points", "a.png", "--output", "points.csv")
     run("express", "train-points", "points.csv", "--views", 150, "--learners", 30, "--output", "own.json")
     run("express", "points", "a.png", "--point-model", "own.json", "--output", "again.csv")
-    assert np.abs(read_points("again.csv")[0][2] - face[1]).mean() < 3
+    assert np.abs(read_points("again.csv")[0].points - face[1]).mean() < 3
+
+
+def test_point_model_is_saved_as_it_was_stored(tmp_path):
+    save_point_model(load_point_model(), tmp_path / "points.json")
+    bundled = Path(vj.expression.__file__).with_name("points.json")
+    assert json.loads((tmp_path / "points.json").read_text()) == json.loads(bundled.read_text())
 
 
 def test_coded_costs_equal_reference(rng):
-    codes, weights, costs = rng.integers(0, 16, (5, 99), np.uint8), rng.random(99), np.empty(2)
+    codes = rng.integers(0, 16, (5, 99), np.uint8)
+    weights = rng.random(99)
+    costs = np.empty(2)
     coded_costs(codes, np.array([4, 1]), 30, weights, screening.GINI, np.empty((2, 16)), costs)
     for cost, row in zip(costs, codes[[4, 1]], strict=True):
         p, n = (np.bincount(row[part], weights[part], 16) for part in (slice(30), slice(30, None)))
@@ -171,10 +189,11 @@ def test_small_face_in_a_large_picture(face, finder):
 
 
 def test_stranger_elsewhere_is_not_taken_up(data, finder):
-    first, other = (cv2.imread(str(own), 0) for own in sorted((data / "points/london/neutral_front").iterdir())[:2])
+    first, other = (cv2.imread(str(path), 0) for path in sorted((data / "points/london/neutral_front").iterdir())[:2])
     blank = np.full_like(first, 230)
-    frames = [np.hstack(own) for own in ((first, blank), (blank, other), (blank, first))]
-    assert [own.status for own in analyse((("", frame) for frame in frames), finder)] == ["found", "lost", "found"]
+    frames = [np.hstack(pair) for pair in ((first, blank), (blank, other), (blank, first))]
+    readings = analyse((("", frame) for frame in frames), finder)
+    assert [reading.status for reading in readings] == ["found", "lost", "found"]
 
 
 def test_outputs_of_runs_are_not_mixed(run, face):
@@ -184,5 +203,5 @@ def test_outputs_of_runs_are_not_mixed(run, face):
     run("express", "run", "frames", "--draw", "drawn")
     run("express", "run", "frames", "--draw", "drawn")
     run("express", "run", "frames/0.png", "--draw", "drawn")
-    assert [own.name for own in Path("drawn").glob("*.png")] == ["frame-000000.png"]
+    assert [path.name for path in Path("drawn").glob("*.png")] == ["frame-000000.png"]
     assert "taken for a frame" in run("express", "run", "frames", "--plot", "frames/plot.png", code=2).stderr

@@ -22,7 +22,9 @@ from vj.model.flatten import feature_array, feature_at
 from vj.model.model import Model
 from vj.model.scan_settings import ScanSettings
 from vj.parallel import Workers
+from vj.training.boosting.boosted_sum import BoostedSum
 from vj.training.boosting.booster import Booster
+from vj.training.boosting.rules import RULES
 from vj.training.boosting.stump_svm import MARGIN, fit_svm
 from vj.training.boosting.tables import bins_of
 from vj.training.by_class import ByClass
@@ -34,6 +36,17 @@ from vj.training.samples import SampleSpace
 def test_feature_counts(name, count):
     pool = FamilyPool((24, 24), FAMILIES[name])
     assert len(pool) == len(np.unique(pool.numbered(np.arange(len(pool))).view("V62"))) == count
+
+
+def test_a_step_of_gentle_boost_follows_its_formula():
+    boosted = BoostedSum(RULES["gentle"], ByClass(np.zeros(4), np.zeros(2)))
+    assert np.concatenate(boosted.reweigh()) == pytest.approx([1 / 8] * 4 + [1 / 4] * 2)
+
+    # Bin 0 holds W+ = 3/8 and W- = 0, and bin 1 holds W+ = 1/8 and W- = 4/8.
+    bins = ByClass(np.array([0, 0, 0, 1]), np.array([1, 1]))
+    assert boosted.add_table(bins, bin_count=2, shrinkage=0.5, units=100).tolist() == [0.5, -0.3]
+    weights = np.exp([-0.5, -0.5, -0.5, 0.3, -0.3, -0.3]) / [4, 4, 4, 4, 2, 2]
+    assert np.concatenate(boosted.reweigh()) == pytest.approx(weights / weights.sum())
 
 
 def test_exact_search_is_the_papers_adaboost_by_brute_force(rng):

@@ -14,8 +14,9 @@ from vj.model.boxes import overlaps
 from vj.model.cascade import Cascade, Haar, Node, Stage, Tree
 from vj.model.config import BoostingSettings
 from vj.parallel import Workers
-from vj.training.boosting import Booster
-from vj.training.samples import Samples, SampleSpace
+from vj.training.boosting.booster import Booster
+from vj.training.by_class import ByClass
+from vj.training.samples import SampleSpace
 
 
 def test_feature_values_equal_sums_of_normalised_pixels(rng):
@@ -63,7 +64,7 @@ def test_discrete_rule_equals_reference(rng):
     space = SampleSpace((5, 5), Workers(1))
     settings = BoostingSettings(features="basic", rule="discrete", learner="tree", search="exact", weight_cap=0)
     booster = Booster(space, settings, rng)
-    booster.start((Samples(space, 37).fill(pixels[is_object]), Samples(space, 53).fill(pixels[~is_object])), rng)
+    booster.start(ByClass(space.samples(pixels[is_object]), space.samples(pixels[~is_object])), rng)
 
     windows = plain.as_windows(pixels)
     for stump in itertools.islice(plain.adaboost(list(plain.all_features((5, 5))), windows, is_object), 8):

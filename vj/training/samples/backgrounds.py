@@ -100,8 +100,7 @@ def _turned(scene: Scene, rng: np.random.Generator) -> Scene:
     stays_upright = rng.random() < 1 / 3
     if not stays_upright and rng.random() < 0.5:
         pixels = pixels.swapaxes(0, 1)
-        x, y = y, x
-        width, height = height, width
+        y, x, height, width = scene.boxes.T
     if rng.random() < 0.5:
         pixels = pixels[:, ::-1]
         x = pixels.shape[1] - x - width
