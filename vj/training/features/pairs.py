@@ -82,8 +82,13 @@ class PairPool:
         mirrored = (np.where((1, 0), self._window - corner - size, corner), size)
         nearby = (corner + offset, other_size)
         arrangements = (adjacent, adjacent_unequal, enclosing, surround, mirrored, nearby)
-        edges = np.array([np.hstack([start, start + extent]) for start, extent in arrangements])
-        return edges[rng.integers(len(arrangements), size=count), np.arange(count)]
+        choices = rng.integers(len(arrangements), size=count)
+        edges = np.empty((count, 4))
+        for number, (starts, extents) in enumerate(arrangements):
+            chosen = np.flatnonzero(choices == number)
+            start = starts.take(chosen, axis=0)
+            edges[chosen] = np.hstack([start, start + extents.take(chosen, axis=0)])
+        return edges
 
     def _features(self, edges: Edges, channels: NDArray[np.integer]) -> NDArray[np.void]:
         """The features of those pairs that lie inside the window."""
