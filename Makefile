@@ -10,12 +10,13 @@ ORACLE := .oracle/installed
 .DELETE_ON_ERROR:
 
 test: $(INSTALLED) $(ORACLE)
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 demo: $(INSTALLED)
 	$(BIN)/python scripts/scenes.py build/demo
@@ -23,8 +24,8 @@ demo: $(INSTALLED)
 	$(BIN)/vj-eval --truth build/demo/test/truth.csv --model build/demo/signs.json --report build/demo/report
 	$(BIN)/vj-detect build/demo/test --model build/demo/signs.json --output build/demo/signs.csv --draw build/demo/found
 	$(BIN)/python -c "from skimage import data, io; io.imsave('build/demo/astronaut.png', data.astronaut())"
-	$(BIN)/vj-detect build/demo/astronaut.png --draw build/demo/found
-	@echo "Look at the pictures in build/demo/found and build/demo/report."
+	$(BIN)/vj-detect build/demo/astronaut.png --draw build/demo/faces
+	@echo "Look at the pictures in build/demo/found, build/demo/faces and build/demo/report."
 
 models: face face-multiview points
 

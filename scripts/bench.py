@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 import vj
-from vj.formats.annotations import read_annotations
-from vj.formats.detections.writers import COLUMNS
+from vj.formats.annotations import read_labels
+from vj.formats.detections.records import COLUMNS
 from vj.formats.images import read_image
 from vj.formats.tables import TableWriter
 
@@ -37,7 +37,7 @@ def best_of(repeats: int, job: Callable[[], Any], clock: Callable[[], float] = t
 class TestSet:
     def __init__(self, truth: Path, oracle: str, tall: bool = False) -> None:
         self.truth, self._oracle, self._tall = truth, oracle, tall
-        self.paths = [str(picture.path) for picture in read_annotations(truth).pictures]
+        self.paths = [str(picture.path) for picture in read_labels(truth).pictures]
         self.images = [read_image(path) for path in self.paths]
 
     def run_peer(self, detector: str, scale_factor: float = 1.1) -> tuple[float, list]:

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 import vj
 from vj.detection.levels import stack_octaves
-from vj.detection.pyramid import pyramid_plan
+from vj.detection.plans import Sizes
+from vj.detection.plans.pyramid import pyramid_work
 from vj.detection.scanner import aligned
 from vj.kernels.jit import kernel
 from vj.kernels.lanes import LANES, last_lane, load, running_sum, splat
@@ -31,7 +32,7 @@ def load_only(items, rounds):
 
 
 def resize_only(image, settings) -> None:
-    plan = pyramid_plan(image.shape, (24, 24), settings.scale_factor, settings.step, 24, np.inf)
+    plan = pyramid_work(image.shape, (24, 24), settings.scale_factor, settings.step, Sizes(24, np.inf))
     pictures = stack_octaves(image, plan.octaves)
     for batch in plan.batches:
         scratch, out = (

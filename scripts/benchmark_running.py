@@ -11,8 +11,8 @@ import bench
 import numpy as np
 
 import vj
-from vj.detection.batch import FileJob, detect_files
-from vj.detection.listing import Listing
+from vj.batch.listing import Listing
+from vj.batch.runner import FileEnd, Job, run
 from vj.formats.images import read_image
 
 
@@ -26,6 +26,10 @@ def threads(label: str, job) -> None:
     print(f"{label}: {one:.2f} s on one thread, {one / two:.2f} times as fast on two; identical: {first == second}")
 
 
+def scores_of(results) -> list:
+    return [result.found.scores.tolist() for result in results if not isinstance(result, FileEnd)]
+
+
 def main() -> None:
     paths = list(Listing([bench.parser(__doc__).parse_args().data / "test" / "fddb-dev"]))
     with tempfile.TemporaryDirectory() as cache:
@@ -37,7 +41,7 @@ def main() -> None:
             seconds, _ = bench.best_of(repeats, lambda w=words: command(w, NUMBA_CACHE_DIR=cache), time.perf_counter)
             print(f"{label}: {seconds:.2f} s")
     detector = vj.Detector()
-    threads(f"{len(paths)} files", lambda jobs: list(detect_files(FileJob(detector), paths, jobs)))
+    threads(f"{len(paths)} files", lambda jobs: scores_of(run(Job(detector), paths, jobs)))
     tiles = [np.resize(read_image(path)[:250, :250], (250, 250)) for path in paths[:384]]
     large = np.block([tiles[row : row + 24] for row in range(0, 384, 24)])
     threads("one 24-megapixel image", lambda jobs: detector.with_jobs(jobs).detect(large).scores.tolist())

@@ -52,7 +52,8 @@ def trained(name: str, dataset, config, seed: int = 0) -> vj.Detector:
 def row(name: str, truth: Path, detector, **options) -> Curve:
     result = vj.evaluate(truth, detector=detector, **options)
     recalls = " | ".join(f"{100 * result.curve.recall_at(count):.1f}" for count in COUNTS)
-    cost = f"{result.windows / 1e6:.0f} million windows at {result.learners_evaluated / result.windows:.1f}"
+    figures = result.summary()
+    cost = f"{figures['windows'] / 1e6:.0f} million windows at {figures['features_per_window']:.1f}"
     print(f"| {name} | {recalls} | {cost} |", flush=True)
     return result.curve
 

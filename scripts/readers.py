@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 import vj
-from vj.formats.annotations import read_annotations
+from vj.formats.annotations import read_labels
 from vj.formats.config_yaml import load_config
 from vj.formats.dataset_folder import open_dataset
 from vj.formats.detections.reader import read_detections
@@ -26,8 +26,12 @@ def furnish(folder: Path) -> None:
 
 
 def labels(path: Path) -> list:
-    pictures = read_annotations(path).pictures
-    return [(own.path.name, [(mark.box, mark.ignored) for mark in own.marks]) for own in pictures if own.marks]
+    pictures = read_labels(path).pictures
+    return [
+        (picture.path.name, [(item.box, item.ignored) for item in picture.annotations])
+        for picture in pictures
+        if picture.annotations
+    ]
 
 
 def yolo(path: Path) -> list:
@@ -95,7 +99,7 @@ KINDS = {
     ),
     "yolo": (yolo, ["samples/yolo.txt"]),
     "detections": (
-        lambda path: {name: own.rows for name, own in read_detections(path).items()},
+        lambda path: {name: listed.entries for name, listed in read_detections(path).items()},
         ["samples/detections.csv", "samples/detections.jsonl"],
     ),
     "config": (load_config, ["samples/config.yaml"]),

@@ -5,9 +5,6 @@ import json
 import os
 import pickle
 import shutil
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import cv2
@@ -15,8 +12,8 @@ import numpy as np
 import pytest
 
 import vj
-from vj.formats.annotations import read_annotations
-from vj.formats.video import read_frames, whole_video
+from vj.formats.annotations import Wishes, read_labels
+from vj.formats.images import open_picture
 from vj.model.boxes import overlaps
 
 FACE = np.array([[178, 78, 92, 92]])
@@ -55,8 +52,8 @@ def test_every_format_holds_the_same_boxes(detect, run):
     assert figures == figures[:1] * 3
     detect("test", "--output", "labels", "--format", "yolo")
     for source in ("a.json", "labels"):
-        pictures = read_annotations(source, "test" if source == "labels" else None).pictures
-        assert sorted(list(mark.box) for picture in pictures for mark in picture.marks) == boxes
+        pictures = read_labels(source, Wishes(images=Path("test") if source == "labels" else None)).pictures
+        assert sorted(list(mark.box) for picture in pictures for mark in picture.annotations) == boxes
     lines = detect("test", "--format", "fddb").stdout.splitlines()
     assert lines[:2] == ["test/000", "3"] and len(lines) == 2 * 16 + len(boxes)
 
@@ -65,8 +62,7 @@ def test_corrected_yolo_labels_are_never_replaced(detect):
     for _ in range(2):
         detect("test", "--output", "labels", "--format", "yolo")
     Path("labels/000.txt").write_text("0 0.5 0.5 0.1 0.1\n")
-    for folder in ("labels", "test"):
-        assert "did not write" in detect("test", "--output", folder, "--format", "yolo", code=1).stderr
+    assert "did not write" in detect("test", "--output", "labels", "--format", "yolo", code=2).stderr
     assert Path("labels/000.txt").read_text() == "0 0.5 0.5 0.1 0.1\n"
 
 
@@ -78,8 +74,8 @@ def test_resume_skips_what_is_done(detect, monkeypatch):
     assert "step was" in detect("test", "--output", "a.csv", "--resume", "--step", 7, code=1).stderr
     Path("test/005.png").write_bytes(whole)
     os.utime("test/009.png", (0, 0))
-    opened, original = [], vj.detection.batch.read_image
-    monkeypatch.setattr("vj.detection.batch.read_image", lambda *args: opened.append(args[0]) or original(*args))
+    opened = []
+    monkeypatch.setattr("vj.batch.frames.open_picture", lambda path: opened.append(path) or open_picture(path))
     detect("test", "--output", "a.csv", "--resume")
     assert sorted(opened) == ["test/005.png", "test/009.png"]
     assert Path("a.csv").read_text() == expected and sorted(os.listdir()) == ["a.csv", "test"]
@@ -100,22 +96,7 @@ def test_crops_and_blurs(run, astronaut):
     assert table(run("detect", "blurred").stdout) == []
     assert np.array_equal(cv2.imread("blurred/a.png")[300:], astronaut[300:])
     shutil.copy("a.png", "a.png-1.png")
-    assert "would replace the input" in run("detect", "*.png", "--crop", ".", code=2).stderr
-
-
-def test_video(run, astronaut):
-    with whole_video("clip.avi", 10) as append:
-        for number in range(30):
-            append(np.roll(astronaut, 2 * number, axis=1) * np.uint8(number != 2))
-    rows = table(run("detect", "clip.avi", "--draw", "drawn").stdout)
-    assert [int(row["frame"]) for row in rows] == [0, 1, *range(3, 30)]
-    assert int(rows[-1]["x"]) - int(rows[0]["x"]) == pytest.approx(58, abs=6)
-    assert len(list(read_frames("drawn/clip.avi.mp4"))) == 30
-    Path("cut.avi").write_bytes(Path("clip.avi").read_bytes()[: os.path.getsize("clip.avi") // 2])
-    Path("text.mp4").write_text("not a video")
-    errors = run("detect", "cut.avi", "text.mp4", "--blur", "blurred", code=1).stderr
-    assert "cut.avi: the video breaks off" in errors and "text.mp4: not a video" in errors
-    assert os.listdir("blurred") == []
+    assert "is an input" in run("detect", "*.png", "--crop", ".", code=2).stderr
 
 
 @pytest.mark.parametrize("angle", [-40, 90, 160])
@@ -147,32 +128,6 @@ def test_detector_survives_pickling(astronaut):
     )
 
 
-def test_cluster_gives_the_same_bytes_though_a_worker_dies(detect, problem):
-    from distributed import Client, LocalCluster
-
-    for copy in range(40):
-        shutil.copytree("test", f"many/{copy}")
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1, "silence_logs": 50}
-    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
-        victim = next(iter(client.run(os.getpid).values()))
-        words = [
-            "detect",
-            "many",
-            "-m",
-            problem / "model.json",
-            "-o",
-            "a.csv",
-            "--scheduler",
-            cluster.scheduler_address,
-        ]
-        process, partial = subprocess.Popen([sys.executable, "-m", "vj", *words]), Path("a.csv.partial")
-        while process.poll() is None and not (partial.exists() and partial.stat().st_size > 100):
-            time.sleep(0.005)
-        os.kill(victim, 9)
-        assert not Path("a.csv").exists() and process.wait(120) == 0
-    assert Path("a.csv").read_text() == detect("many").stdout
-
-
 def test_json_keeps_names_that_are_not_utf8(run, astronaut):
     Path(os.fsdecode(b"caf\xe9.png")).write_bytes(cv2.imencode(".png", astronaut)[1].tobytes())
     run("detect", ".", "--output", "a.jsonl", "--draw", "drawn")
@@ -182,7 +137,7 @@ def test_json_keeps_names_that_are_not_utf8(run, astronaut):
 def test_a_users_pictures_are_never_replaced(detect):
     Path("test/best").mkdir()
     shutil.copy("test/001.png", "test/best/000.png")
-    assert "would replace the input" in detect("test", "--blur", "test/best", code=2).stderr
+    assert "is an input" in detect("test", "--blur", "test/best", code=2).stderr
     assert "is a picture's name" in detect("--output", "test/000.png", "test/001.png", code=2).stderr
     first = detect("test/**/*.png", "--draw", "test/drawn").stdout
     assert detect("test/**/*.png").stdout == detect("test").stdout == first

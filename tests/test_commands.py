@@ -40,7 +40,7 @@ def test_drawings_keep_equal_names_apart_and_spare_inputs(run, astronaut):
         "in/drawn/b/x.png",
     ]
     assert (cv2.imread("in/drawn/a/x.png") != astronaut).any()
-    assert "would replace the input" in run("detect", "in/a", "--draw", "in/a", code=2).stderr
+    assert "is an input" in run("detect", "in/a", "--draw", "in/a", code=2).stderr
     assert "is an input" in run("detect", "in/a", "--output", "in/a/x.png", code=2).stderr
     assert (cv2.imread("in/a/x.png") == astronaut).all()
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import vj
-from vj.dataset.patches import choose_window, cut_patch, plain_windows, pose_of_box, pose_of_mark
+from vj.dataset.patches import Framing, choose_window, cut_patch, plain_windows, pose_of_box
 from vj.dataset.split import split_positives
-from vj.formats.annotations.marks import Mark
+from vj.formats.annotations.records import Annotation
 from vj.formats.dataset_folder import open_dataset
 from vj.formats.vec import write_vec
 from vj.model.config import DatasetSettings
@@ -33,7 +33,7 @@ def test_eyes_land_on_their_places(order):
     image, eyes = np.zeros((200, 200), np.uint8), ((70.5, 80.5), (120.5, 100.5))
     for x, y in eyes:
         cv2.circle(image, (int(x), int(y)), 3, 255, -1)
-    pose = pose_of_mark(Mark("", eyes=eyes[::order]), (20, 20), DatasetSettings(eyes=(0.275, 0.325)))
+    pose = Framing((20, 20), DatasetSettings(eyes=(0.275, 0.325))).pose(Annotation("", eyes=eyes[::order]))
     [window] = plain_windows(cut_patch(image, pose, (20, 20))[None], (20, 20))
     assert np.argwhere(window > 100).tolist() == [[6, 5], [6, 14]]
 
@@ -44,7 +44,7 @@ def test_mirrors_and_jitters_stay_on_one_side(rng):
     ]
     copies = [(own[:48, :48], own[:48, 47::-1], own[1:49, 1:49]) for own in originals]
     windows = np.array([cv2.resize(copy, (24, 24), interpolation=cv2.INTER_AREA) for own in copies for copy in own])
-    held, twins = split_positives(windows, np.arange(len(windows)), 0.15)
+    held, twins = split_positives(windows, np.arange(len(windows)), 0.15, np.zeros(len(windows), int))
     assert len(twins) and 0.1 < held.mean() < 0.2
     assert (held.reshape(-1, 3).sum(axis=1) % 3 == 0).all()
 
@@ -76,9 +76,25 @@ def test_failed_run_keeps_the_old_set_and_other_files(problem, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bad.png", "set"]
 
 
-def test_a_folder_of_other_things_is_not_an_output(problem):
-    with pytest.raises(vj.VjError, match="not a data set"):
-        vj.prepare(problem / "signs", problem / "backgrounds", problem / "test")
+def test_the_split_gives_each_class_its_share(rng):
+    pictures = np.repeat(np.arange(100), 3)
+    classes = np.where(pictures < 4, 2, np.where(pictures < 24, 1, 0))
+    classes[-1] = 3
+    held, _ = split_positives(rng.integers(0, 256, (300, 24, 24), np.uint8), pictures, 0.15, classes)
+    assert [held[classes == label].sum() for label in range(4)] == [36, 9, 3, 0]
+
+
+def test_whole_pictures_keep_their_true_boxes(problem, tmp_path):
+    shutil.copy(problem / "test" / "000.png", tmp_path)
+    rows = ["000.png,10,20,30,40,b,0", "000.png,100,20,90,12,a,0", "000.png,200,100,30,30,a,1"]
+    (tmp_path / "boxes.csv").write_text("\n".join(["image,x,y,width,height,label,ignore", *rows]))
+    index = vj.prepare(tmp_path / "boxes.csv", None, tmp_path / "set").index
+    assert index.classes == ("a", "b")
+    assert [(item.box, item.label) for item in index.backgrounds[0].truth] == [
+        ((10, 20, 30, 40), 1),
+        ((100, 20, 90, 12), 0),
+        ((200, 100, 30, 30), -1),
+    ]
 
 
 def test_cut_short_set_is_refused(problem, tmp_path):

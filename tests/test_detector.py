@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 import vj
-from vj.detection.grouping import NESTED, SAME_OBJECT, VOTES, group_by_score
+from vj.detection.suppression import NESTED, SAME_OBJECT, VOTES, group_by_score
 from vj.model.boxes import overlaps
 
 FACE = np.array([[178, 78, 92, 92]])
@@ -109,7 +110,7 @@ def test_grouping_equals_reference(rng):
     np.testing.assert_allclose(found_boxes, [box for _, box in kept], atol=1e-3)
 
 
-def test_kernels_are_cached_but_never_stale(tmp_path):
+def test_kernels_are_cached_but_never_stale_or_damaged(tmp_path):
     """A change to a file that a kernel only calls into must still recompile it."""
     shutil.copytree(Path(vj.__file__).parent, tmp_path / "vj", ignore=shutil.ignore_patterns("__pycache__"))
     program = (
@@ -117,12 +118,22 @@ def test_kernels_are_cached_but_never_stale(tmp_path):
         "halve(a, np.array([[0, 2, 2], [100, 1, 1]])); print(len(halve.stats.cache_hits))"
     )
 
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+
     def cache_hits():
         return int(
-            subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, check=True).stdout
+            subprocess.run(
+                [sys.executable, "-c", program], cwd=tmp_path, env=environment, capture_output=True, check=True
+            ).stdout
         )
 
     assert [cache_hits(), cache_hits()] == [0, 1]
+    for pattern in ("*.nbc", "*.nbi"):
+        for path in (tmp_path / "cache").rglob(pattern):
+            data = bytearray(path.read_bytes())
+            data[len(data) // 2 :: 1000] = bytes(255 - byte for byte in data[len(data) // 2 :: 1000])
+            path.write_bytes(data if pattern == "*.nbc" else data[:40])
+        assert [cache_hits(), cache_hits()] == [0, 1]
     with open(tmp_path / "vj" / "kernels" / "lanes.py", "a") as file:
         file.write("\n")
     assert cache_hits() == 0

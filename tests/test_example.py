@@ -33,4 +33,12 @@ def test_example_makefile_rebuilds_only_what_changed(problem, tmp_path):
     with open(tmp_path / "train" / "truth.csv", "a") as file:
         file.write("new one.png\n")
     assert commands_run("REQUIRE=recall=101", code=2) == ["vj-prep", "vj-train", "vj-eval"]
+    assert (tmp_path / "build" / "report" / "index.html").exists()
     assert commands_run() == ["vj-eval", "vj-detect"]
+    assert commands_run("REQUIRE=recall=101", code=2) == ["vj-eval"]
+    assert commands_run("TEST=test/truth.csv", "REQUIRE=ap=0.1", "DETECT_FLAGS=--preset fast") == [
+        "vj-eval",
+        "vj-detect",
+    ]
+    shutil.copy(tmp_path / "test" / "003.png", tmp_path / "test" / "007.png")
+    assert commands_run("TEST=test/truth.csv", "REQUIRE=ap=0.1", "DETECT_FLAGS=--preset fast")[0] == "vj-eval"

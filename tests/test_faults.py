@@ -70,6 +70,7 @@ def test_first_runs_at_once_and_without_a_cache(tmp_path, astronaut):
         shutil.copytree(Path(vj.__file__).parent, tmp_path / name / "vj", ignore=shutil.ignore_patterns("__pycache__"))
     (tmp_path / "locked" / "vj" / "kernels" / "__pycache__").touch()
     environment = os.environ | dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(tmp_path / "a.png"))
+    environment.pop("NUMBA_CACHE_DIR", None)
     command = [sys.executable, "-m", "vj", "detect", "../a.png"]
 
     def start(name):

@@ -8,10 +8,10 @@ import reference
 from PIL import Image
 
 import vj
-from vj.formats.annotations import read_annotations
+from vj.formats.annotations import read_labels
 from vj.formats.config_yaml import load_config, named_configs
-from vj.formats.files import whole_file
 from vj.formats.images import read_image
+from vj.formats.outputs.atomic import atomic_write
 from vj.formats.vec import read_vec, write_vec
 from vj.model.model import Model
 
@@ -30,7 +30,7 @@ def first_learner(document):
 @pytest.mark.parametrize(
     ("kind", "damage", "message"),
     [
-        ("table", lambda d: d.update(version=2), "needs a newer vj"),
+        ("table", lambda d: d.update(version=99), "needs a newer vj"),
         ("table", lambda d: d.update(format="other"), "not a vj model"),
         ("table", lambda d: d["model"]["cascade"].update(stages=[]), "no stages"),
         ("table", lambda d: d["model"]["cascade"].update(window=[9999, 9]), "sides must be"),
@@ -103,8 +103,11 @@ def test_annotations_as_people_save_them(text, tmp_path):
     (tmp_path / "sub").mkdir()
     Image.new("L", (640, 480)).save(tmp_path / "sub" / "a b.png")
     (tmp_path / "list.txt").write_bytes(text.encode())
-    [picture] = read_annotations(tmp_path / "list.txt").pictures
-    assert (picture.path, [mark.box for mark in picture.marks]) == (tmp_path / "sub" / "a b.png", [(1.5, 2, 30, 40)])
+    [picture] = read_labels(tmp_path / "list.txt").pictures
+    assert (picture.path, [mark.box for mark in picture.annotations]) == (
+        tmp_path / "sub" / "a b.png",
+        [(1.5, 2, 30, 40)],
+    )
 
 
 @pytest.mark.parametrize(
@@ -113,7 +116,7 @@ def test_annotations_as_people_save_them(text, tmp_path):
         (b"image,x,y,width,height\n\na.png,1,2,wide,4\n", ":3: width 'wide' is not a number"),
         (b"image,x,y,width,height\na.png,1,2,nan,4\n", ":2: width 'nan'"),
         (b'image,x,y,width,height\na.png,"1,234",2,3,4\n', ":2: x '1,234' could be thousands"),
-        (b"image,x,y,width,height\na.png,1,2,0,4\n", ":2: a box of 0x4"),
+        (b"image,x,y,width,height\na.png,1,2,-3,4\n", ":2: a box cannot be -3x4"),
         (b"a.png 1 1 2 3 4\nb.png 2 1 2 3 4\n", ":2: a count of 2 needs 8"),
         (b"a\n2\n5 4 0 9 9 1\n", ":1: expected a count"),
         ("image,x,y,width,height".encode("utf-16"), ":1: this is not UTF-8"),
@@ -125,7 +128,7 @@ def test_annotations_as_people_save_them(text, tmp_path):
 def test_bad_annotations_name_their_line(content, message, tmp_path):
     (tmp_path / "list.txt").write_bytes(content)
     with pytest.raises(vj.VjError, match=re.escape(f"list.txt{message}")):
-        read_annotations(tmp_path / "list.txt")
+        read_labels(tmp_path / "list.txt")
 
 
 @pytest.mark.parametrize(
@@ -159,7 +162,7 @@ def test_named_configs_load(name):
 
 def test_failed_write_leaves_the_old_file(tmp_path):
     (tmp_path / "a.txt").write_text("old")
-    with pytest.raises(vj.VjError, match=r"a\.txt: No space"), whole_file(tmp_path / "a.txt") as file:
+    with pytest.raises(vj.VjError, match=r"a\.txt: No space"), atomic_write(tmp_path / "a.txt") as file:
         file.write("half")
         raise OSError(28, "No space left on device")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a.txt", "old")]

@@ -8,7 +8,7 @@ import scenes
 from PIL import Image
 
 import vj
-from vj.formats.annotations import read_annotations
+from vj.formats.annotations import Wishes, read_labels
 
 SIZE = 320, 240
 
@@ -66,8 +66,7 @@ def test_the_same_labels_give_the_same_data_set_in_every_format(tmp_path):
     summaries = []
     for kind in ("voc", "yolo", "coco", "csv"):
         source = write_labels(tmp_path / kind, kind, write_pictures(tmp_path / kind, 12))
-        with pytest.raises(vj.VjError, match=r"--label: 'sign' \(18\), 'other' \(1\)"):
-            vj.prepare(source, None, tmp_path / "set")
+        assert vj.prepare(source, None, tmp_path / "set").index.classes == ("other", "sign")
         for own in (source, tmp_path / kind):
             summaries.append(vj.prepare(own, None, tmp_path / "set", label="Sign").summary())
     assert summaries == summaries[:1] * 8
@@ -77,9 +76,9 @@ def test_the_same_labels_give_the_same_data_set_in_every_format(tmp_path):
 def test_wider_marks_invalid_faces(tmp_path):
     text = "a.jpg\n2\n1 2 30 40 0 0 0 0 0 0\n5 6 7 8 0 0 0 1 0 0\nb.jpg\n0\n0 0 0 0 0 0 0 0 0 0\n"
     (tmp_path / "gt.txt").write_text(text)
-    first, second = read_annotations(tmp_path / "gt.txt").pictures
-    assert [(mark.box, mark.ignored) for mark in first.marks] == [((1, 2, 30, 40), False), ((5, 6, 7, 8), True)]
-    assert second.marks == []
+    first, second = read_labels(tmp_path / "gt.txt").pictures
+    assert [(mark.box, mark.ignored) for mark in first.annotations] == [((1, 2, 30, 40), False), ((5, 6, 7, 8), True)]
+    assert second.annotations == []
 
 
 @pytest.mark.parametrize("orientation", [5, 6, 7, 8])
@@ -88,8 +87,8 @@ def test_labels_drawn_without_exif_rotation_are_turned(orientation, tmp_path):
     stored[20:60, 30:130], exif[0x0112] = 255, orientation
     Image.fromarray(stored).save(tmp_path / "a.jpg", exif=exif)
     (tmp_path / "a.xml").write_text(voc("a.jpg", [("sign", (30, 20, 100, 40))]))
-    [picture] = read_annotations(tmp_path).pictures
-    assert picture.marks[0].box == cv2.boundingRect((cv2.imread(str(picture.path), 0) > 128).view(np.uint8))
+    [picture] = read_labels(tmp_path).pictures
+    assert picture.annotations[0].box == cv2.boundingRect((cv2.imread(str(picture.path), 0) > 128).view(np.uint8))
 
 
 def test_difficult_and_crowd_marks_count_for_nothing(tmp_path):
@@ -146,7 +145,7 @@ def test_one_picture_of_a_logo_is_enough(run, problem):
 def test_split_exports_give_their_own_part(kind, tmp_path):
     for name, count in (("train", 8), ("valid", 4)):
         write_labels(tmp_path / "export" / name, kind, write_pictures(tmp_path / "export" / name, count))
-    assert len(read_annotations(tmp_path / "export", label="sign").pictures) == 4
+    assert len(read_labels(tmp_path / "export").pictures) == 4
     assert vj.prepare(tmp_path / "export", None, tmp_path / "set", label="sign").summary()["backgrounds"] == 8
 
 
@@ -165,7 +164,7 @@ def test_yolo_labels_are_never_dropped_and_outputs_never_read(run, tmp_path):
     for _ in range(2):
         summary = vj.prepare(".", None, "set", label="sign").summary()
         assert (summary["positives"], summary["backgrounds"]) == (6, 4)
-    assert len(read_annotations("labels", "images", label="sign").pictures) == 4
+    assert len(read_labels("labels", Wishes(images=Path("images"))).pictures) == 4
     Path("images/02.png").unlink()
     assert "02" in run("prep", "--positives", ".", "--label", "sign", "--output", "set", code=1).stderr
 
@@ -174,7 +173,7 @@ def test_csv_that_states_another_size_is_refused(tmp_path):
     write_pictures(tmp_path, 1)
     (tmp_path / "a.csv").write_text("filename,width,height,xmin,ymin,xmax,ymax\nimages/00.png,640,480,1,2,30,40")
     with pytest.raises(vj.VjError, match="was it resized"):
-        read_annotations(tmp_path / "a.csv")
+        read_labels(tmp_path / "a.csv")
 
 
 def test_detections_of_other_classes_are_left_out(tmp_path):
@@ -196,7 +195,7 @@ def test_yolo_key_points_are_not_taken_for_a_polygon(row, is_polygon, tmp_path):
     write_labels(tmp_path, "yolo", write_pictures(tmp_path, 1))
     (tmp_path / "labels" / "00.txt").write_text(f"0 {row}\n")
     if is_polygon:
-        assert len(read_annotations(tmp_path).pictures[0].marks) == 1
+        assert len(read_labels(tmp_path).pictures[0].annotations) == 1
     else:
         with pytest.raises(vj.VjError, match=r"00\.txt:1: .*key points"):
-            read_annotations(tmp_path)
+            read_labels(tmp_path)

@@ -10,10 +10,10 @@ import pytest
 import reference
 from msgspec.structs import replace
 from tiny_training import tiny_config
+from vj.detection.scaled_plan import scaled_features, scaled_window
 
 import vj
-from vj.detection.grouping import group_by_overlap
-from vj.detection.scaled_plan import scaled_features, scaled_window
+from vj.detection.suppression import group_by_overlap
 from vj.formats.config_yaml import load_config
 from vj.kernels.distances import city_block
 from vj.model.cascade import Cascade, Stage, Table

@@ -8,6 +8,7 @@ import scenes
 from bench import ask_oracle
 
 import vj
+from vj.formats.opencv_stages import haar_places, lbp_places
 from vj.formats.vec import read_vec
 from vj.parallel import Workers
 from vj.training.samples import Samples, SampleSpace
@@ -91,3 +92,42 @@ def test_labels_are_neither_replaced_nor_taken_for_backgrounds(run, project):
     run(*make.split(), "backgrounds/info.lst")
     assert "info.lst looks like boxes" in run(*TRAIN.replace("bg.txt", "backgrounds").split(), code=1).stderr
     assert "labelled as holding objects" in run(*TRAIN.replace("bg.txt", "info.txt").split(), code=1).stderr
+
+
+def test_two_lists_share_a_folder_and_a_rerun_leaves_nothing_stale(run, project):
+    for name, count in (("a", 4), ("b", 4), ("a", 2)):
+        run(*f"createsamples -img signs/000.png -bg bg.txt -info made/{name}.lst -pngoutput made -num {count}".split())
+    listed = [line.split()[0] for name in "ab" for line in Path(f"made/{name}.lst").read_text().splitlines()]
+    assert sorted(listed) == sorted(path.name for path in Path("made").glob("*.jpg")) and len(listed) == 6
+
+
+def test_cut_background_is_left_out(run, project):
+    Path("cut.jpg").write_bytes(cv2.imencode(".jpg", cv2.imread("backgrounds/000.png"))[1].tobytes()[:-400])
+    Path("bg.txt").write_text("cut.jpg\nbackgrounds/001.png\n")
+    assert "Leaving out cut.jpg" in run(*f"{TRAIN} -numStages 1".split()).stderr
+
+
+def test_features_are_numbered_as_in_opencv():
+    assert [sum(1 for _ in haar_places((24, 24), mode)) for mode in ("BASIC", "CORE", "ALL")] == [
+        162_336,
+        210_400,
+        261_600,
+    ]
+    assert sum(1 for _ in lbp_places((24, 24))) == 8464
+
+
+def test_stages_of_opencv_are_taken_up(run, project):
+    Path("out").mkdir()
+    Path("out/params.xml").write_text(
+        "<opencv_storage><params><featureType>HAAR</featureType><height>16</height><width>16</width>"
+        "<featureParams><mode>BASIC</mode></featureParams></params></opencv_storage>"
+    )
+    Path("out/stage0.xml").write_text(
+        "<opencv_storage><stage0><stageThreshold>0.5</stageThreshold><weakClassifiers><_><internalNodes>0 -1 4 -0.25"
+        "</internalNodes><leafValues>-1. 1.</leafValues></_></weakClassifiers></stage0></opencv_storage>"
+    )
+    assert "-w 16 -h 16 -featureType HAAR" in run(*f"{TRAIN} -featureType LBP".split(), code=1).stderr
+    run(*f"{TRAIN} -numStages 2".split())
+    first, _ = vj.load_model("out/cascade.xml").cascade.stages
+    [node] = first.learners[0].nodes
+    assert (node.threshold, node.feature.rectangles) == (-0.25, ((0, 0, 2, 2, -1), (0, 0, 1, 1, 2), (1, 1, 1, 1, 2)))

@@ -1,3 +1,4 @@
+import gzip
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,8 +11,8 @@ from compare_opencv import SETTINGS
 from msgspec.structs import replace
 
 import vj
+from vj.export.classic import classic
 from vj.model.boxes import overlaps
-from vj.model.classic import classic
 from vj.model.model import Model
 from vj.opencv import CascadeClassifier, groupRectangles
 
@@ -144,3 +145,23 @@ def test_umat_and_none_arguments(astronaut):
     classifier = CascadeClassifier("face")
     boxes = classifier.detectMultiScale(astronaut)
     assert len(boxes) and np.array_equal(classifier.detectMultiScale(cv2.UMat(astronaut), None, None), boxes)
+
+
+def test_classifier_loads_what_cv2_loads(stock, tmp_path):
+    data = (stock / "haarcascade_frontalface_alt2.xml").read_bytes()
+    (tmp_path / "packed.xml.gz").write_bytes(gzip.compress(data))
+    (tmp_path / "bare").write_bytes(data)
+    for name in ("packed.xml.gz", "bare"):
+        loaded = CascadeClassifier(tmp_path / name)
+        assert (loaded.getOriginalWindowSize(), loaded.getFeatureType(), loaded.isOldFormatCascade()) == (
+            (20, 20),
+            0,
+            False,
+        )
+    assert CascadeClassifier(Path(__file__).with_name("samples") / "lbp.xml").getFeatureType() == 1
+
+
+def test_with_settings_agrees_with_the_constructor(stock, astronaut):
+    path = stock / "haarcascade_frontalface_alt2.xml"
+    changed = vj.Detector(path).with_settings(min_neighbors=0)
+    assert changed.settings == vj.Detector(path, min_neighbors=0).settings and len(changed.detect(astronaut)) > 10

@@ -1,5 +1,4 @@
 import json
-import os
 import re
 import shlex
 import shutil
@@ -37,17 +36,28 @@ def test_page_is_self_contained_and_keeps_names_as_text(evaluate):
 @pytest.mark.parametrize(
     ("text", "code"),
     [
-        ("ap=0.25", 0), ("average-precision >= 0.3", 1), ("recall@1=50", 0), ("recall@0=1%", 1), ("fp<=1", 0),
-        ("false_positives=0", 1), ("recall=0.9", 2), ("ap=80", 2), ("speed=1", 2), ("ap<=1", 2),
+        ("count_error=0", 0),
+        ("coco_ap=0.3", 1),
+        ("ap:dog=0.1", 2),
+        ("ap=0.25", 0),
+        ("average-precision >= 0.3", 1),
+        ("recall@1=50", 0),
+        ("recall@0=1%", 1),
+        ("fp<=1", 0),
+        ("false_positives=0", 1),
+        ("recall=0.9", 2),
+        ("ap=80", 2),
+        ("speed=1", 2),
+        ("ap<=1", 2),
     ],
-)  # fmt: skip
+)
 def test_requirements(evaluate, text, code):
     assert ("is required" in evaluate("--require", text, code=code).stderr) == (code == 1)
 
 
 def test_saved_backgrounds_hold_no_object(evaluate):
     evaluate("--save-false", "false")
-    [name] = os.listdir("false")
+    [name] = [path.name for path in Path("false").glob("*.png")]
     assert cv2.imread(f"false/{name}").shape == (80, 80, 3) and cv2.imread(f"false/{name}").max() < 64
 
 

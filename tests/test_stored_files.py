@@ -13,6 +13,7 @@ import scenes
 import vj
 from vj.model.config import Config
 
+STRICT = ("model", "xml", "dataset", "checkpoint", "checkpoint-record", "point-model", "unit-model", "vec")
 FIXTURES = Path(__file__).with_name("fixtures")
 
 
@@ -61,4 +62,5 @@ def test_damage_is_refused_in_words(kind, name, tmp_path):
             readers.read(kind, whole[:start] + patch + whole[start + rng.choice([0, 1, 9, len(whole)]) :], tmp_path)
         except vj.VjError as error:
             refused += bool(str(error))
-    assert refused
+    # A text of free form shrugs off much, but most damage to a stored format must be noticed.
+    assert refused >= (12 if kind in STRICT else 5)

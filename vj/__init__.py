@@ -7,24 +7,26 @@ from vj.errors import VjError
 
 if TYPE_CHECKING:
     from vj.dataset.preparation import prepare
-    from vj.detection.detector import Detections, Detector
+    from vj.detection.detector import Detector
     from vj.detection.sweep import Sweep
-    from vj.evaluation.assessment import evaluate
-    from vj.formats.model_files import load_model, save_model
+    from vj.evaluation.scoring import evaluate
+    from vj.export import save_model
+    from vj.formats.model_files import load_model
+    from vj.model.detections import Detections
     from vj.training.trainer import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Detections", "Detector", "Sweep", "VjError", "evaluate", "load_model", "prepare", "save_model", "train"]
 
 # Imported on first use, so that `--help` does not wait for numba.
 _HOMES = {
-    "Detections": "detection.detector",
+    "Detections": "model.detections",
     "Detector": "detection.detector",
     "Sweep": "detection.sweep",
-    "evaluate": "evaluation.assessment",
+    "evaluate": "evaluation.scoring",
     "load_model": "formats.model_files",
     "prepare": "dataset.preparation",
-    "save_model": "formats.model_files",
+    "save_model": "export",
     "train": "training.trainer",
 }
 

@@ -1,7 +1,10 @@
 """Failures that the user can mend, each told in one line."""
 
+import contextlib
 import difflib
 from collections.abc import Iterable, Iterator
+
+_MOST_LISTED = 50
 
 
 class VjError(Exception):
@@ -9,25 +12,38 @@ class VjError(Exception):
 
 
 class SettingError(VjError, ValueError):
-    """The call itself is wrong: an unknown name, or a value out of range."""
+    """The call itself is wrong: an unknown name, a value out of range, or an output that may not be replaced."""
 
 
 class WriteError(VjError):
     """An output cannot be written. Unlike one bad input, that ends a batch."""
 
 
-_MOST_LISTED = 50
+@contextlib.contextmanager
+def about(place: object) -> Iterator[None]:
+    """Put a file's name, or a place in one, before the message of any error inside the block."""
+    try:
+        yield
+    except VjError as error:
+        if str(error).startswith(f"{place}:"):
+            raise
+        raise type(error)(f"{place}: {error}") from None
 
 
 def listed(lines: list[str]) -> str:
-    """Indented, and cut short if they are very many."""
-    more = [f"and {len(lines) - _MOST_LISTED:,} more"] * (len(lines) > _MOST_LISTED)
-    return "".join(f"\n  {line}" for line in lines[:_MOST_LISTED] + more)
+    """The lines, indented for the end of a message, and cut short if they are very many."""
+    shown = lines[:_MOST_LISTED]
+    if len(lines) > _MOST_LISTED:
+        shown.append(f"and {len(lines) - _MOST_LISTED:,} more")
+    return "".join(f"\n  {line}" for line in shown)
 
 
 def raise_together(problems: list[str], advice: str = "") -> None:
+    """Raise one error for all problems, if there are any."""
+    if len(problems) == 1:
+        raise VjError(problems[0])
     if problems:
-        raise VjError(problems[0] if len(problems) == 1 else f"{len(problems):,} problems{advice}:{listed(problems)}")
+        raise VjError(f"{len(problems):,} problems{advice}:{listed(problems)}")
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -1,13 +1,13 @@
 """A model, a data set or a .vec file, in words and in a picture."""
 
 import collections
-import itertools
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import cv2
 import msgspec
 import numpy as np
+from tabulate import tabulate
 
 from vj.dataset.contact_sheet import contact_sheet, enlarged, tiled
 from vj.dataset.patches import some_windows
@@ -15,6 +15,8 @@ from vj.formats.dataset_folder import open_dataset
 from vj.formats.files import PathLike
 from vj.formats.images import Pixels
 from vj.formats.model_files import load_model
+from vj.formats.search import suffix_of
+from vj.formats.tables import text_table
 from vj.formats.vec import read_vec
 from vj.model.cascade import Feature, Lbp, Learner, Table
 from vj.model.model import Model
@@ -26,15 +28,22 @@ _CELL_SIDE = 144
 
 
 def inspect(path: PathLike) -> tuple[str, Pixels]:
+    """The words and the picture."""
     if Path(path).is_dir():
         dataset = open_dataset(path)
-        lines = [f"{name.replace('_', ' '):22} {value}" for name, value in dataset.summary().items()]
-        return "\n".join(lines), contact_sheet(some_windows(dataset))
-    if Path(path).suffix.lower() == ".vec":
+        facts = {name.replace("_", " "): str(value) for name, value in dataset.summary().items()}
+        if dataset.index.classes:
+            facts["classes"] = ", ".join(dataset.index.classes)
+        return _aligned(facts), contact_sheet(some_windows(dataset))
+    if suffix_of(path) == ".vec":
         samples = read_vec(path)
         return f"{len(samples)} samples of {samples.shape[2]}x{samples.shape[1]}", contact_sheet(samples)
     model = load_model(path)
-    return "\n".join([*_overview(model), "", *_stage_table(model)]), _features_picture(model)
+    return f"{_aligned(_overview(model))}\n\n{_stage_table(model)}", _features_picture(model)
+
+
+def _aligned(facts: dict[str, str]) -> str:
+    return tabulate(facts.items(), tablefmt="plain", disable_numparse=True)
 
 
 def _kind(learner: Learner) -> str:
@@ -44,47 +53,50 @@ def _kind(learner: Learner) -> str:
 
 
 def _shape(feature: Feature) -> str:
-    return "LBP" if isinstance(feature, Lbp) else "tilted Haar" if feature.tilted else f"Haar on {feature.channel}"
+    if isinstance(feature, Lbp):
+        return "LBP"
+    return "tilted Haar" if feature.tilted else f"Haar on {feature.channel}"
 
 
-def _overview(model: Model) -> list[str]:
+def _counted(words: Iterable[str]) -> str:
+    return ", ".join(f"{count:,} {word}" for word, count in collections.Counter(words).most_common())
+
+
+def _in_words(value: object) -> str:
+    return ", ".join(f"{key} {item}" for key, item in value.items()) if isinstance(value, dict) else str(value)
+
+
+def _overview(model: Model) -> dict[str, str]:
     cascade = model.cascade
-
-    def counted(words: Any) -> str:
-        return ", ".join(f"{count:,} {word}" for word, count in collections.Counter(words).most_common())
-
-    rows = {
+    facts = {"classes": ", ".join(model.classes)} if model.classes else {}
+    facts |= {
         "window": "{}x{}".format(*cascade.window),
         "stages": f"{len(cascade.stages)}, {'soft' if any(stage.carries for stage in cascade.stages) else 'classic'}",
-        "learners": counted(map(_kind, cascade.learners)),
-        "features": counted(map(_shape, set(cascade.features))),
+        "learners": _counted(map(_kind, cascade.learners)),
+        "features": _counted(map(_shape, dict.fromkeys(cascade.features))),
     }
-    for preset in PRESETS:
-        rows[preset] = ", ".join(
-            f"{name} {value}" for name, value in msgspec.to_builtins(model.settings(preset)).items()
-        )
-    for name in ("data", "seed", "stopped"):
-        if (value := model.training.get(name)) is not None:
-            rows[name] = (
-                ", ".join(f"{key} {own}" for key, own in value.items()) if isinstance(value, dict) else str(value)
-            )
-    return [f"{name:9} {value}" for name, value in rows.items()]
+    facts |= {preset: _in_words(msgspec.to_builtins(model.settings(preset))) for preset in PRESETS}
+    return facts | {
+        name: _in_words(model.training[name]) for name in ("data", "seed", "stopped") if name in model.training
+    }
 
 
-def _stage_table(model: Model) -> list[str]:
+def _stage_table(model: Model) -> str:
     """Rates are of the cascade up to each stage, where training measured them."""
     try:
-        rounds = {own.learners: own for own in msgspec.convert(model.training.get("rounds", []), list[Round])}
+        rounds = {entry.learners: entry for entry in msgspec.convert(model.training.get("rounds", []), list[Round])}
     except msgspec.ValidationError:
         rounds = {}
-    stages = model.cascade.stages
-    lines = ["stage  learners  in all  threshold" + "  objects kept  background kept" * bool(rounds)]
-    for number, (stage, total) in enumerate(
-        zip(stages, itertools.accumulate(len(own.learners) for own in stages), strict=True)
-    ):
-        rates = f"{rounds[total].hit_rate:14.2%}{rounds[total].pass_rate:17.2g}" if total in rounds else ""
-        lines.append(f"{number:5}{len(stage.learners):10}{total:8}{stage.threshold:11.3f}{rates}")
-    return lines
+    header = ["stage", "learners", "in all", "threshold", *(["objects kept", "background kept"] if rounds else [])]
+    rows = []
+    total = 0
+    for number, stage in enumerate(model.cascade.stages):
+        total += len(stage.learners)
+        row = [str(number), str(len(stage.learners)), str(total), f"{stage.threshold:.3f}"]
+        if rounds:
+            row += [f"{rounds[total].hit_rate:.2%}", f"{rounds[total].pass_rate:.2g}"] if total in rounds else ["", ""]
+        rows.append(row)
+    return text_table(header, rows)
 
 
 def _features_picture(model: Model) -> Pixels:
@@ -109,10 +121,11 @@ def _drawn(base: Pixels, feature: Feature, zoom: int) -> Pixels:
         rectangles = [(x + i * w, y + j * h, w, h, 1.0 if i == j == 1 else -1.0) for i in range(3) for j in range(3)]
     else:
         rectangles = list(feature.rectangles)
-    weights, lean = np.zeros(base.shape[:2]), not isinstance(feature, Lbp) and feature.tilted
+    weights = np.zeros(base.shape[:2])
+    is_tilted = not isinstance(feature, Lbp) and feature.tilted
     for x, y, w, h, weight in rectangles:
         mask = np.zeros(weights.shape, np.uint8)
-        if lean:
+        if is_tilted:
             corners = np.array([(x, y), (x + w, y + w), (x + w - h, y + w + h), (x - h, y + h)], np.int32)
             cv2.fillConvexPoly(mask, corners * zoom, (1,))
         else:

@@ -253,7 +253,7 @@ def detect(stages: Sequence[Stage], image: Array, size: Size, scale_factor: floa
     """The windows that pass at any place and scale, as rows of x, y, width and height. One object fires several.
 
     The paper enlarges the features, and then merges windows that overlap. This shrinks the image, as vj does by
-    default, and leaves merging to `vj.detection.grouping`.
+    default, and leaves merging to `vj.detection.suppression`.
     """
     width, height = size
     boxes = []

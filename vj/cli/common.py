@@ -12,6 +12,14 @@ from vj.errors import SettingError, VjError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_QUIET_LIBRARIES = {
+    # --jobs alone decides how many cores are used.
+    "OPENBLAS_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    # A bad file gets one line of ours.
+    "OPENCV_LOG_LEVEL": "SILENT",
+}
+
 
 class _WrongCall(click.ClickException):
     exit_code = 2
@@ -29,12 +37,9 @@ class Command(click.Command):
         }
 
     def invoke(self, ctx: click.Context) -> Any:
-        # --jobs alone decides how many cores are used.
-        for variable in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
-            os.environ.setdefault(variable, "1")
-        # A bad video gets one line of ours, not a page of FFmpeg's.
-        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-        os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+        _fill_closed_streams()
+        for variable, value in _QUIET_LIBRARIES.items():
+            os.environ.setdefault(variable, value)
         previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
             return super().invoke(ctx)
@@ -52,7 +57,17 @@ class Command(click.Command):
             signal.signal(signal.SIGTERM, previous)
 
 
+def _fill_closed_streams() -> None:
+    """Otherwise the next file that is opened would take a closed stream's number, and get a library's messages."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(descriptor)
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115 - it lasts as long as the process
+
+
 def options(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function]:
+    """Several options as one decorator."""
+
     def decorate(function: Function) -> Function:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -70,9 +85,11 @@ def _threshold(_context: click.Context, parameter: click.Parameter, text: str | 
         raise click.BadParameter(f"expected a number or 'none', not '{text}'", param=parameter) from None
 
 
+forcing = click.option("--force", is_flag=True, help="Replace files that vj did not make. Inputs are never replaced.")
 running = options(
     click.option("--jobs", "-j", type=int, metavar="N", help="Threads to use.  [default: all usable cores]"),
     click.option("--quiet", "-q", is_flag=True, help="Print no progress."),
+    forcing,
 )
 seeded = click.option(
     "--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="N", help="Same seed, same model."
@@ -97,13 +114,17 @@ scanning = options(
     click.option("--drop-stages", type=int, metavar="N", help="Also count windows that fail only the last N stages."),
     configured,
 )
+modelled = click.option(
+    "--model", "-m", "models", multiple=True, metavar="NAME|FILE", help="May be repeated.  [default: face]"
+)
 sweeping = options(
     click.option("--mirror", is_flag=True, help="Also look for the object's mirror image."),
     click.option("--angles", metavar="FROM:TO:STEP", help="Look for objects turned by these degrees: -60:60:20."),
     click.option("--votes", type=int, metavar="N", help="Report only what N of the models find."),
 )
 labelled = options(
-    click.option("--label", metavar="CLASS", help="The class to take, where the labels hold several."),
+    click.option("--label", multiple=True, metavar="CLASS", help="A class to take. May be repeated.  [default: all]"),
+    click.option("--labels-format", metavar="NAME", help="For labels that could be read two ways, such as yolo."),
     click.option("--images", metavar="DIR", help="Where the pictures are.  [default: near their labels]"),
 )
 skipping = click.option("--skip-bad", is_flag=True, help="Leave out inputs that cannot be read, and succeed.")
@@ -112,7 +133,7 @@ sourcing = options(
     click.option("--backgrounds", multiple=True, metavar="SRC...", help="Pictures without the object, if no boxes."),
     labelled,
     click.option("--window", metavar="WxH", help="The detector's window.  [default: from the positives' shape]"),
-    click.option("--grey", "--gray", is_flag=True, help="No colour or gradient channels: OpenCV can run the model."),
+    click.option("--grey", "--gray", is_flag=True, help="A plain cascade on grey alone, which OpenCV can run."),
     skipping,
 )
 

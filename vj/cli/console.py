@@ -1,37 +1,57 @@
-"""Progress on standard error: bars on a terminal, and otherwise a line now and then."""
+"""The standard streams: data on output, and progress on error, as bars on a terminal and otherwise as lines."""
 
 import contextlib
 import io
 import sys
 import time
-from collections.abc import Iterable
 from typing import IO, Any
 
-from vj.formats.files import check_writable, whole_file
-from vj.progress import SILENT, Progress
+from vj.errors import WriteError
+from vj.formats.outputs.atomic import atomic_write
+from vj.progress import Progress
 
 _SECONDS_BETWEEN_LINES = 20
 _SECONDS_BEFORE_A_BAR = 0.5
 
 
 def duration(seconds: float) -> str:
+    """In seconds or minutes."""
     return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.1f} min"
 
 
-def text_output(
-    path: str | None = None, inputs: Iterable[str | None] = ()
-) -> contextlib.AbstractContextManager[IO[str]]:
-    """A whole file that is none of the inputs, or else standard output, set up to give the same bytes."""
-    if path and path != "-":
-        check_writable(path, inputs)
-        return whole_file(path)
+def text_output(path: str | None = None) -> contextlib.AbstractContextManager[IO[str]]:
+    """A whole file, or else standard output, set up to give the same bytes."""
+    if path is not None and path != "-":
+        return atomic_write(path)
+    if sys.stdout is None:
+        raise WriteError("standard output is closed")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="")
     return contextlib.nullcontext(sys.stdout)
 
 
-def console(quiet: bool) -> Progress:
-    return SILENT if quiet else _Bars() if sys.stderr.isatty() else _Lines()
+def show(text: str) -> None:
+    """Print a command's result."""
+    with text_output() as file:
+        print(text, file=file, flush=True)
+
+
+def tell_differences(heading: str, differences: list[str], progress: Progress) -> None:
+    """What an exported model could not keep."""
+    if differences:
+        progress.warn("\n- ".join([heading, *differences]))
+
+
+def console(quiet: bool = False) -> Progress:
+    """A quiet one shows only warnings."""
+    if quiet:
+        return _Warnings()
+    return _Bars() if sys.stderr.isatty() else _Lines()
+
+
+class _Warnings(Progress):
+    def warn(self, message: str) -> None:
+        print(message, file=sys.stderr, flush=True)
 
 
 class _Lines(Progress):

@@ -2,12 +2,21 @@
 
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from vj.cli.common import forcing
 from vj.cli.console import console
 from vj.cli.old_flags import OldToolCommand, flag
+from vj.errors import VjError
+from vj.progress import Progress
+
+if TYPE_CHECKING:
+    from vj.formats.images import Pixels
+    from vj.formats.outputs.policy import Outputs
+
+_USUAL_ZOOM = 4.0
 
 
 @click.command(cls=OldToolCommand)
@@ -33,50 +42,91 @@ from vj.cli.old_flags import OldToolCommand, flag
     "Also write a contact sheet, enlarged so much, beside the .vec.",
     click.FloatRange(0.1, 16),
     is_flag=False,
-    flag_value=4.0,
+    flag_value=_USUAL_ZOOM,
 )
 @flag("-rngseed", 12345, "The seed.", click.IntRange(0))
+@flag("-pngoutput", None, "No effect: pictures lie beside their list.", is_flag=False, flag_value="")
+@forcing
 def createsamples(**given: Any) -> None:
     """Make or show a .vec file, with the flags and files of opencv_createsamples."""
     flags = SimpleNamespace(**given)
     if not flags.vec and not (flags.img and flags.bg and flags.info):
         raise click.UsageError("give -img with -vec, -img with -bg and -info, -info with -vec, or -vec alone")
-    import numpy as np
-
-    from vj.dataset import old_tools
     from vj.dataset.contact_sheet import contact_sheet
-    from vj.dataset.pasting import Distortion
-    from vj.formats.files import check_writable
-    from vj.formats.images import write_image
+    from vj.formats.images import write_figure
+    from vj.formats.outputs import kinds
+    from vj.formats.outputs.atomic import with_ending
+    from vj.formats.outputs.policy import Outputs
     from vj.formats.vec import read_vec, write_vec
     from vj.model.config import parse_window
 
-    window, progress, rng = (
-        parse_window(f"{flags.w}x{flags.h}"),
-        console(quiet=False),
-        np.random.default_rng(flags.rngseed),
-    )
-    if flags.img:
-        check_writable(flags.vec or flags.info, inputs=(flags.img, flags.bg))
-        cutout = old_tools.keyed_cutout(flags.img, flags.bgcolor, flags.bgthresh)
-        inversion = 1.0 if flags.inv else 0.5 * flags.randinv
-        distortion = Distortion((flags.maxxangle, flags.maxyangle, flags.maxzangle), flags.maxidev, inversion)
-        backgrounds = [source for source, _ in old_tools.background_sources(flags.bg, progress)] if flags.bg else []
-        if not flags.vec:
-            count = old_tools.write_scenes(
-                cutout, backgrounds, Path(flags.info), window, flags.num, flags.maxscale, distortion, rng
-            )
-            progress.say(f"Wrote {count} pictures, listed in {flags.info}.")
-            return
-        samples = old_tools.distorted_samples(cutout, backgrounds, flags.bgcolor, window, flags.num, distortion, rng)
-    elif flags.info:
-        check_writable(flags.vec, inputs=[flags.info])
-        samples = old_tools.cropped_samples(flags.info, window, flags.num, progress)
-    else:
-        samples, flags.show = read_vec(flags.vec, window), flags.show or 4.0
-    if flags.img or flags.info:
+    progress = console()
+    window = parse_window(f"{flags.w}x{flags.h}")
+    outputs = Outputs([flags.img, flags.bg], force=flags.force)
+    if not flags.vec:
+        outputs.claim_file(flags.info, kinds.SCENE_LIST)
+        progress.say(f"Wrote {_write_scenes(flags, window, outputs, progress)} pictures, listed in {flags.info}.")
+        return
+
+    is_writing = bool(flags.img or flags.info)
+    zoom = flags.show or (None if is_writing else _USUAL_ZOOM)
+    sheet = with_ending(flags.vec, ".png")
+    outputs.protect([flags.info if is_writing else flags.vec])
+    if zoom:
+        outputs.claim_file(sheet, kinds.FIGURE)
+    if is_writing:
+        outputs.claim_file(flags.vec, kinds.SAMPLES)
+        samples = (_distorted if flags.img else _cropped)(flags, window, outputs, progress)
         write_vec(flags.vec, samples)
+    else:
+        samples = read_vec(flags.vec, window)
     progress.say(f"{flags.vec} holds {len(samples)} samples of {samples.shape[2]}x{samples.shape[1]}.")
-    if flags.show:
-        write_image(f"{flags.vec}.png", contact_sheet(samples, flags.show))
-        progress.say(f"{flags.vec}.png shows them.")
+    if zoom:
+        write_figure(sheet, contact_sheet(samples, zoom))
+        progress.say(f"{sheet} shows them.")
+
+
+def _pasting(flags: SimpleNamespace) -> dict[str, Any]:
+    """The object, and how it is varied."""
+    import numpy as np
+
+    from vj.dataset.old_tools import keyed_cutout
+    from vj.dataset.pasting import Distortion
+
+    inversion = 1.0 if flags.inv else 0.5 if flags.randinv else 0.0
+    return {
+        "cutout": keyed_cutout(flags.img, flags.bgcolor, flags.bgthresh),
+        "distortion": Distortion((flags.maxxangle, flags.maxyangle, flags.maxzangle), flags.maxidev, inversion),
+        "rng": np.random.default_rng(flags.rngseed),
+    }
+
+
+def _write_scenes(flags: SimpleNamespace, window: tuple[int, int], outputs: "Outputs", progress: Progress) -> int:
+    from vj.dataset.made_scenes import make_scenes, write_scenes
+    from vj.dataset.old_tools import Backgrounds
+
+    backgrounds = Backgrounds(flags.bg, outputs, progress)
+    scenes = make_scenes(
+        backgrounds=backgrounds, window=window, count=flags.num, max_scale=flags.maxscale, **_pasting(flags)
+    )
+    return write_scenes(scenes, Path(flags.info))
+
+
+def _distorted(flags: SimpleNamespace, window: tuple[int, int], outputs: "Outputs", progress: Progress) -> "Pixels":
+    import numpy as np
+
+    from vj.dataset.old_tools import Backgrounds, paste_into_samples
+
+    backgrounds = Backgrounds(flags.bg, outputs, progress) if flags.bg else None
+    blank = np.full((flags.num, *window[::-1]), flags.bgcolor, np.uint8)
+    return paste_into_samples(blank, backgrounds=backgrounds, **_pasting(flags))
+
+
+def _cropped(flags: SimpleNamespace, window: tuple[int, int], outputs: "Outputs", progress: Progress) -> "Pixels":
+    from vj.dataset.old_tools import cropped_samples, readable_sources
+
+    sources = [source for source, _ in readable_sources(flags.info, outputs, progress)]
+    samples = cropped_samples(sources, window, flags.num)
+    if not len(samples):
+        raise VjError(f"{flags.info}: holds no boxes")
+    return samples

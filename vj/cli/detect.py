@@ -1,6 +1,6 @@
 """vj-detect"""
 
-import functools
+import contextlib
 import os
 import re
 import sys
@@ -9,8 +9,11 @@ from typing import Any
 
 import click
 
-from vj.cli.common import Command, running, scanning, skipping, sweeping
+from vj.cli.common import Command, modelled, running, scanning, skipping, sweeping
 from vj.cli.console import console, text_output
+from vj.errors import VjError
+
+_FORMATS = ["csv", "jsonl", "coco", "yolo", "fddb"]
 
 
 def _shard(_context: click.Context, _parameter: click.Parameter, text: str | None) -> tuple[int, int]:
@@ -21,19 +24,24 @@ def _shard(_context: click.Context, _parameter: click.Parameter, text: str | Non
 
 
 def _standard_input() -> Iterator[str]:
+    if sys.stdin is None:
+        raise VjError("standard input is closed")
     for line in sys.stdin.buffer:
-        if (name := os.fsdecode(line).removeprefix("\ufeff").rstrip("\r\n")).strip():
+        name = os.fsdecode(line).removeprefix("\ufeff").rstrip("\r\n")
+        if name.strip():
             yield name
 
 
 @click.command(cls=Command)
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-@click.option("--model", "-m", "models", multiple=True, metavar="NAME|FILE", help="May be repeated.  [default: face]")
+@modelled
 @click.option("--output", "-o", metavar="FILE", help="Where to write the detections.  [default: standard output]")
 @click.option(
-    "--format", "kind", type=click.Choice(["csv", "jsonl", "coco", "yolo", "fddb"], case_sensitive=False),
+    "--format",
+    type=click.Choice(_FORMATS, case_sensitive=False),
     help="yolo writes a folder.  [default: coco for .json, jsonl for .jsonl, else csv]",
-)  # fmt: skip
+)
+@click.option("--counts", metavar="FILE", help="Write a table there: a row for each picture, a column for each class.")
 @click.option("--draw", metavar="DIR", help="Write copies there, with their boxes.")
 @click.option("--blur", metavar="DIR", help="Write copies there, with the objects blurred.")
 @click.option("--crop", metavar="DIR", help="Write each object there.")
@@ -45,45 +53,44 @@ def _standard_input() -> Iterator[str]:
 @click.option("--scheduler", metavar="ADDRESS", help="Run on that Dask cluster.")
 @running
 def detect(
-    paths: tuple[str, ...], models: tuple[str, ...], output: str | None, kind: str | None, draw: str | None,
-    blur: str | None, crop: str | None, mirror: bool, angles: str | None, votes: int | None, skip_bad: bool,
-    resume: bool, shard: tuple[int, int], scheduler: str | None, jobs: int | None, quiet: bool, **scan: Any,
-) -> None:  # fmt: skip
+    *,
+    paths: tuple[str, ...],
+    models: tuple[str, ...],
+    output: str | None,
+    mirror: bool,
+    angles: str | None,
+    votes: int | None,
+    shard: tuple[int, int],
+    quiet: bool,
+    force: bool,
+    **flags: Any,
+) -> None:
     """Find objects in images, videos, folders of images and quoted patterns. - reads a list from standard input."""
-    from vj.detection.batch import FileJob, detect_files
-    from vj.detection.cluster import detect_on_cluster
-    from vj.detection.delivery import Delivery
+    from vj.batch.delivery import Delivery, Request
+    from vj.batch.listing import Listing
     from vj.detection.detector import Detector
-    from vj.detection.listing import Listing
-    from vj.detection.pictures import PictureFolders
     from vj.detection.sweep import combined
-    from vj.formats.detections.writers import BY_SUFFIX, Contents
-    from vj.formats.files import check_writable, is_stream
+    from vj.formats.model_files import DEFAULT_MODEL, find_model
+    from vj.formats.outputs.policy import Outputs
 
-    models, output = models or ("face",), None if output == "-" else output
-    kind = kind or BY_SUFFIX.get(os.path.splitext(output or "")[1].lower(), "csv")
-    is_file = bool(output and not is_stream(output))
-    if (resume or kind == "yolo") and not is_file:
-        raise click.UsageError(f"{'--resume' if resume else '--format yolo'} needs --output")
-    finder = combined([Detector(model, jobs=jobs, **scan) for model in models], mirror, angles, votes)
-    inputs = Listing((path for path in paths if path != "-"), _standard_input() if "-" in paths else ())
-    if output and kind != "yolo":
-        replaced = inputs.first_among([output]) if os.path.exists(output) else None
-        check_writable(output, inputs=(*models, scan["config"], replaced))
-    job = FileJob(finder, PictureFolders.beside(inputs, draw, blur, crop) if draw or blur or crop else None)
-    delivery = Delivery(
-        job,
-        lambda some: detect_on_cluster(job, some, scheduler) if scheduler else detect_files(job, some, jobs),
-        functools.partial(inputs.shard, *shard),
-        inputs.common_folder,
-        kind,
-        Contents(list(models), inputs.has_videos, angles is not None),
-        skip_bad,
-        console(quiet),
-        functools.partial(click.echo, err=True),
-    )
-    if output and is_file:
-        return delivery.to_file(output, resume)
-    with text_output(output) as file:
-        if not delivery.to_stream(file):
-            sys.exit(1)
+    progress = console(quiet)
+    wanted = {name: flags.pop(name) for name in flags.keys() & Request.__dataclass_fields__}
+    if wanted["counts"] == "-":
+        raise click.UsageError("--counts needs a file; standard output is for the detections")
+    request = Request(models or (DEFAULT_MODEL,), angles is not None, None if output == "-" else output, **wanted)
+    detectors = [Detector(model, jobs=request.jobs, **flags) for model in request.models]
+    finder = combined(detectors, mirror, angles, votes)
+    inputs = Listing((path for path in paths if path != "-"), _standard_input() if "-" in paths else (), shard)
+
+    outputs = Outputs([*map(find_model, request.models), flags["config"]], force=force)
+    if "-" in paths:
+        with contextlib.suppress(OSError):  # Not every stream is a file.
+            outputs.protect([sys.stdin.fileno()])
+    delivery = Delivery(finder, inputs, request, outputs, progress)
+    for note in inputs.notes():
+        progress.warn(f"Note: {note}.")
+    if request.is_to_stream:
+        with text_output(request.output) as file:
+            delivery.to_stream(file)
+    else:
+        delivery.to_output()

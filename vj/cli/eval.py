@@ -6,9 +6,12 @@ from typing import Any
 
 import click
 
-from vj.cli.common import Command, labelled, running, scanning, sweeping
-from vj.cli.console import console, text_output
+from vj.cli.common import Command, labelled, modelled, running, scanning, sweeping
+from vj.cli.console import console, show
 from vj.errors import raise_together
+
+_FOR_SCORING = ("label", "labels_format", "images", "protocol", "overlap", "tall", "jobs")
+_FOR_SWEEPING = ("mirror", "angles", "votes")
 
 
 def _storing(model: str, threshold: float, scan: dict[str, Any]) -> str:
@@ -16,18 +19,36 @@ def _storing(model: str, threshold: float, scan: dict[str, Any]) -> str:
     words = ["vj", "set", f"./{model}" if model.startswith("-") else model]
     for name, value in (scan | {"threshold": threshold}).items():
         words += [] if value is None else [f"--{name.replace('_', '-')}", str(value)]
-    if not Path(model).is_file() or Path(model).suffix.lower() == ".xml":
+    if not Path(model).is_file() or Path(model).suffix.lower() != ".json":
         words += ["--output", f"./{Path(model).stem}-tuned.json"]
     return shlex.join(words)
 
 
+def _finders(models: tuple[str, ...], scan: dict[str, Any], sweep: dict[str, Any], jobs: int | None) -> dict[str, Any]:
+    """Models stand side by side, unless they are to vote."""
+    if not models:
+        given = [name for name, value in (scan | sweep).items() if value is not None and value is not False]
+        if wrong := next((name for name in given if name != "preset"), None):
+            raise click.UsageError(f"--{wrong.replace('_', '-')} is for --model; it does nothing to --detections")
+        return {}
+    from vj.detection.detector import Detector
+    from vj.detection.sweep import combined
+
+    teams = {model: (model,) for model in models}
+    if sweep["votes"] is not None:
+        teams = {f"{sweep['votes']} of {len(models)} models": models}  # type: ignore[dict-item]
+    return {
+        name: combined([Detector(model, jobs=jobs, **scan) for model in team], **sweep) for name, team in teams.items()
+    }
+
+
 @click.command("eval", cls=Command)
 @click.option("--truth", required=True, metavar="SRC", help="An annotation file, or a test set's folder.")
-@click.option("--model", "-m", "models", multiple=True, metavar="NAME|FILE", help="May be repeated.  [default: face]")
+@modelled
 @click.option("--detections", multiple=True, metavar="FILE", help="Detections to score. May be repeated.")
 @labelled
 @click.option(
-    "--protocol", metavar="NAME", help="overlap, mit-cmu, rotated, fddb or uiuc.  [default: by the truth's format]"
+    "--protocol", metavar="NAME", help="overlap, voc, coco, mit-cmu, rotated, fddb or uiuc.  [default: by the truth]"
 )
 @click.option(
     "--overlap", type=float, metavar="SHARE", help="Intersection over union that a hit needs.  [default: 0.5]"
@@ -42,48 +63,62 @@ def _storing(model: str, threshold: float, scan: dict[str, Any]) -> str:
 @sweeping
 @running
 def evaluate(
-    truth: str, models: tuple[str, ...], detections: tuple[str, ...], label: str | None, images: str | None,
-    protocol: str | None, overlap: float | None, tall: bool, paper_roc: bool, report: str | None,
-    save_false: str | None, require: tuple[str, ...], as_json: bool, mirror: bool, angles: str | None,
-    votes: int | None, jobs: int | None, quiet: bool, **scan: Any,
-) -> None:  # fmt: skip
-    """Measure recall against false positives, and average precision. Several sources stand side by side."""
+    *,
+    truth: str,
+    models: tuple[str, ...],
+    detections: tuple[str, ...],
+    paper_roc: bool,
+    report: str | None,
+    save_false: str | None,
+    require: tuple[str, ...],
+    as_json: bool,
+    quiet: bool,
+    force: bool,
+    **scan: Any,
+) -> None:
+    """Measure average precision, and recall against false positives. Several sources stand side by side."""
     import vj
     from vj.evaluation import report as reports
     from vj.evaluation.requirements import Requirement
+    from vj.formats.model_files import DEFAULT_MODEL
+    from vj.formats.outputs.folders import FolderKind
+    from vj.formats.outputs.policy import Outputs
 
-    requirements, progress = [Requirement.parse(text) for text in require], console(quiet)
-    if paper_roc and any(own.figure in ("recall", "false_positives") and own.at is None for own in requirements):
+    progress = console(quiet)
+    scoring = {name: scan.pop(name) for name in _FOR_SCORING}
+    scoring["progress"] = progress
+    sweep = {name: scan.pop(name) for name in _FOR_SWEEPING}
+    requirements = list(map(Requirement.parse, require))
+    if paper_roc and any(
+        wanted.figure in ("recall", "false_positives") and wanted.at is None for wanted in requirements
+    ):
         raise click.UsageError("the paper's ROC has no threshold to measure at; require recall@N instead")
-    sources: dict[str, dict[str, Any]] = {}
-    model_flags = scan | {"mirror": mirror or None, "angles": angles, "votes": votes}
-    if models := models or ("face",) * (not detections):
-        from vj.detection.sweep import combined
+    models = models or (() if detections else (DEFAULT_MODEL,))
+    finders = _finders(models, scan, sweep, scoring["jobs"])
+    outputs = Outputs([truth, *models, *detections, scan["config"]], force=force)
+    report_folder = None if report is None else outputs.claim_folder(report, FolderKind.REPORT, reports.REPORT_FILES)
+    false_folder = None if save_false is None else outputs.claim_folder(save_false, FolderKind.FALSE_POSITIVES, ())
 
-        teams = {f"{votes} of {len(models)} models": models} if votes is not None else {own: (own,) for own in models}
-        for name, team in teams.items():
-            detectors = [vj.Detector(model, jobs=jobs, **scan) for model in team]
-            sources[name] = {"detector": combined(detectors, mirror, angles, votes), "paper_roc": paper_roc}
-    elif given := [name for name, value in model_flags.items() if value is not None and name != "preset"]:
-        raise click.UsageError(f"--{given[0].replace('_', '-')} is for --model; it does nothing to --detections")
-    sources |= {name: {"detections": name, "paper_roc": paper_roc and not models} for name in detections}
-    shared: dict[str, Any] = {"images": images, "label": label, "protocol": protocol, "overlap": overlap, "tall": tall}
-    results = {name: vj.evaluate(truth, **own, **shared, jobs=jobs, progress=progress) for name, own in sources.items()}
-    commands = {
-        name: _storing(name, best, scan)
-        for name, own in results.items()
-        if name in models and own.has_scores and (best := own.curve.best_threshold) is not None
+    results = {
+        name: vj.evaluate(truth, detector=finder, paper_roc=paper_roc, **scoring) for name, finder in finders.items()
     }
-    if save_false:
+    for name in detections:
+        results[name] = vj.evaluate(truth, detections=name, paper_roc=paper_roc and not models, **scoring)
+    commands = {}
+    for name, result in results.items():
+        outputs.protect(result.files)
+        if name in models and result.has_scores and result.curve.best_threshold is not None:
+            commands[name] = _storing(name, result.curve.best_threshold, scan)
+
+    if false_folder:
         from vj.evaluation.mistakes import save_backgrounds
 
-        count = sum(save_backgrounds(own, save_false) for own in results.values())
+        count = sum(save_backgrounds(result, false_folder) for result in results.values())
         progress.say(f"Saved {count} false positives in {save_false}. Delete any that are real objects.")
-    if report:
-        reports.write_report(results, report, commands)
-    with text_output() as file:
-        print(reports.as_json(results) if as_json else reports.table(results), file=file, flush=True)
+    if report_folder:
+        reports.write_report(results, report_folder, commands)
+    show(reports.as_json(results) if as_json else reports.as_text_tables(results))
     for command in () if as_json else commands.values():
         progress.say(f"To store the suggested threshold: {command}")
-    shortfalls = [(name, wanted.shortfall(own)) for name, own in results.items() for wanted in requirements]
+    shortfalls = [(name, wanted.shortfall(result)) for name, result in results.items() for wanted in requirements]
     raise_together([f"{name}: {shortfall}" for name, shortfall in shortfalls if shortfall])

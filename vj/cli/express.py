@@ -1,12 +1,12 @@
 """vj express"""
 
+import contextlib
 import json
-import os
 
 import click
 
 from vj.cli.common import Command, options, running, seeded, skipping
-from vj.cli.console import console, text_output
+from vj.cli.console import console, show, text_output
 from vj.errors import raise_together
 
 _point_model = click.option("--point-model", metavar="FILE", help="From train-points.  [default: the bundled one]")
@@ -31,20 +31,37 @@ def express() -> None:
 @skipping
 @running
 def points(
-    images: tuple[str, ...], output: str | None, face: int, point_model: str | None, draw: str | None,
-    skip_bad: bool, jobs: int | None, quiet: bool,
-) -> None:  # fmt: skip
+    *,
+    images: tuple[str, ...],
+    output: str | None,
+    face: int,
+    point_model: str | None,
+    draw: str | None,
+    skip_bad: bool,
+    jobs: int | None,
+    quiet: bool,
+    force: bool,
+) -> None:
     """Find 16 points of one face in each picture."""
-    from vj.detection.listing import Listing
+    from vj.batch.listing import Listing
     from vj.expression.point_finder import PointFinder
-    from vj.expression.recording import write_points
+    from vj.expression.recording import points_job, write_points
+    from vj.formats.outputs.kinds import POINTS
+    from vj.formats.outputs.policy import Outputs
 
-    inputs, finder = Listing(images), PointFinder(point_model)
-    with text_output(output, inputs=(point_model, *inputs)) as file:
-        errors = write_points(file, inputs, finder, face, draw, jobs, console(quiet))
+    progress = console(quiet)
+    inputs = Listing(images)
+    outputs = Outputs([point_model, *inputs], force=force)
+    if output not in (None, "-"):
+        outputs.claim_file(output or "", POINTS)
+    job = points_job(inputs, PointFinder(point_model), face, draw, outputs)
+    for note in inputs.notes():
+        progress.warn(f"Note: {note}.")
+    with text_output(output) as file:
+        errors = write_points(file, job, inputs, jobs, progress)
         raise_together([] if skip_bad else errors, " (--skip-bad leaves them out)")
     for error in errors:
-        click.echo(f"Skipped {error}", err=True)
+        progress.warn(f"Skipped {error}")
 
 
 @express.command(cls=Command)
@@ -55,35 +72,49 @@ def points(
 @click.option("--plot", metavar="FILE.png", help="Plot the movements over time.")
 @running
 def run(
-    sources: tuple[str, ...], output: str | None, face: int, point_model: str | None, model: str | None,
-    draw: str | None, plot: str | None, jobs: int | None, quiet: bool,
-) -> None:  # fmt: skip
+    *,
+    sources: tuple[str, ...],
+    output: str | None,
+    face: int,
+    point_model: str | None,
+    model: str | None,
+    draw: str | None,
+    plot: str | None,
+    jobs: int | None,
+    quiet: bool,
+    force: bool,
+) -> None:
     """Track a face from a neutral first frame: points, parameters, action units and their name."""
     if plot and not plot.lower().endswith(".png"):
         raise click.UsageError(f"{plot}: the plot's name must end in .png")
-    if plot and os.path.dirname(os.path.realpath(plot)) in map(os.path.realpath, sources):
-        raise click.UsageError(f"{plot}: would be taken for a frame by the next run; put the plot in another folder")
-    from vj.expression.analysis import analyse, frame_files, frames_of
+    from vj.expression.analysis import analyse_files, frame_files
     from vj.expression.display import plot_png
     from vj.expression.point_finder import PointFinder
-    from vj.expression.recording import write_frames
+    from vj.expression.recording import claim_drawing, write_frames
     from vj.expression.unit_model import load_unit_model
-    from vj.formats.files import check_writable, whole_file
-    from vj.formats.video import is_video
+    from vj.formats.outputs.atomic import atomic_write
+    from vj.formats.outputs.kinds import FIGURE, MOVEMENTS
+    from vj.formats.outputs.policy import Outputs
 
-    files, units, progress = frame_files(sources), load_unit_model(model), console(quiet)
-    inputs = (*files, model, point_model)
-    for path in filter(None, (plot, draw if draw and is_video(draw) else None)):
-        check_writable(path, inputs, is_picture=True)
-    readings = analyse(frames_of(files, colour=bool(draw)), PointFinder(point_model), units, face)
-    with text_output(output, inputs) as file:
-        movements = progress.track("Tracking", write_frames(file, readings, files, units.origin, draw), None)
-        kept = [own for own in movements if plot or not own]
+    progress = console(quiet)
+    files = frame_files(sources)
+    units = load_unit_model(model)
+    outputs = Outputs([*files, model, point_model], force=force)
+    if output not in (None, "-"):
+        outputs.claim_file(output or "", MOVEMENTS)
+    if plot is not None:
+        outputs.claim_file(plot, FIGURE)
+    drawing = contextlib.nullcontext() if draw is None else claim_drawing(draw, files, outputs)
+
+    readings = analyse_files(files, PointFinder(point_model), units, face, colour=bool(draw))
+    with text_output(output) as file, drawing as draw_frame:
+        movements = progress.track("Tracking", write_frames(file, readings, units.origin, draw_frame), None)
+        kept = [movement for movement in movements if plot or not movement]
     if plot:
-        with whole_file(plot, "wb") as file:
+        with atomic_write(plot, "wb") as file:
             file.write(plot_png(kept, units.origin))
-    lost = sum(not own for own in kept)
-    progress.say(f"Action units are from: {units.origin}." + f" {lost} frames show no face." * bool(lost))
+    lost = sum(movement is None for movement in kept)
+    progress.say(f"Action units are from: {units.origin}." + (f" {lost} frames show no face." if lost else ""))
 
 
 @express.command(cls=Command)
@@ -92,18 +123,23 @@ def run(
 @_kernel
 @_point_model
 @running
-def train(source: str, output: str, kernel: str, point_model: str | None, jobs: int | None, quiet: bool) -> None:
+def train(
+    *, source: str, output: str, kernel: str, point_model: str | None, jobs: int | None, quiet: bool, force: bool
+) -> None:
     """Train an SVM for each action unit. A CSV has the columns sequence (or neutral and peak), person and units."""
     from vj.expression.point_finder import PointFinder
     from vj.expression.sequences import read_sequences
     from vj.expression.study import measure, train_units
     from vj.expression.unit_model import save_unit_model
-    from vj.formats.files import check_writable
+    from vj.formats.outputs.kinds import UNIT_MODEL
+    from vj.formats.outputs.policy import Outputs
     from vj.training.boosting.stump_svm import require_solver
 
     require_solver()
-    sequences, progress = read_sequences(source), console(quiet)
-    check_writable(output, inputs=(source, point_model))
+    progress = console(quiet)
+    sequences = read_sequences(source)
+    frames = [name for sequence in sequences for name in sequence.files]
+    Outputs([source, point_model, *frames], force=force).claim_file(output, UNIT_MODEL)
     model = train_units(measure(sequences, PointFinder(point_model), jobs, progress), kernel)
     save_unit_model(model, output)
     progress.say(f"Wrote {output}: {model.origin}.")
@@ -119,9 +155,18 @@ def train(source: str, output: str, kernel: str, point_model: str | None, jobs: 
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @running
 def evaluate(
-    source: str, model: str | None, thresholds: bool, folds: int, kernel: str, point_model: str | None, as_json: bool,
-    jobs: int | None, quiet: bool,
-) -> None:  # fmt: skip
+    *,
+    source: str,
+    model: str | None,
+    thresholds: bool,
+    folds: int,
+    kernel: str,
+    point_model: str | None,
+    as_json: bool,
+    jobs: int | None,
+    quiet: bool,
+    force: bool,
+) -> None:
     """Rates for each unit, and the confusion table. Without --model or --thresholds, cross-validate by person."""
     if model and thresholds:
         raise click.UsageError("give --model or --thresholds, not both")
@@ -135,7 +180,7 @@ def evaluate(
     results = study.figures(
         measured, [given] * len(measured) if given else study.models_by_fold(measured, folds, kernel)
     )
-    click.echo(json.dumps(results, indent=2) if as_json else study.table(results))
+    show(json.dumps(results, indent=2) if as_json else study.table(results))
 
 
 @express.command("train-points", cls=Command)
@@ -148,13 +193,22 @@ def evaluate(
 @seeded
 @running
 def train_points(
-    tables: tuple[str, ...], output: str, views: int, learners: int, seed: int, jobs: int | None, quiet: bool
+    *,
+    tables: tuple[str, ...],
+    output: str,
+    views: int,
+    learners: int,
+    seed: int,
+    jobs: int | None,
+    quiet: bool,
+    force: bool,
 ) -> None:
     """Train a point model from tables like those that `vj express points` writes."""
     from vj.expression import point_training
     from vj.expression.point_model import save_point_model
-    from vj.formats.files import check_writable
+    from vj.formats.outputs.kinds import POINT_MODEL
+    from vj.formats.outputs.policy import Outputs
 
+    Outputs(tables, force=force).claim_file(output, POINT_MODEL)
     faces = point_training.read_faces(tables)
-    check_writable(output, inputs=tables)
     save_point_model(point_training.train_points(faces, views, learners, seed, jobs, console(quiet)), output)

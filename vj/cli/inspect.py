@@ -1,26 +1,37 @@
 """vj inspect"""
 
+from pathlib import Path
+
 import click
 
-from vj.cli.common import Command
+from vj.cli.common import Command, forcing
+from vj.cli.console import console, show
 
 
 @click.command(cls=Command)
 @click.argument("path", metavar="FILE")
 @click.option("--output", "-o", "--draw", metavar="PICTURE", help="Draw the first features, or a contact sheet, there.")
-def inspect(path: str, output: str | None) -> None:
+@forcing
+def inspect(path: str, output: str | None, force: bool) -> None:
     """Describe a model (ours or OpenCV's), a data set or a .vec file."""
-    from pathlib import Path
-
     from vj import inspection
-    from vj.formats.images import is_image, write_image
+    from vj.formats.images import write_figure
+    from vj.formats.outputs.atomic import is_stream
+    from vj.formats.outputs.kinds import FIGURE
+    from vj.formats.outputs.policy import Outputs
+    from vj.formats.search import suffix_of
 
-    if output and Path(output).suffix.lower() not in ("", ".png", ".jpg", ".jpeg") and not Path(output).is_dir():
-        raise click.UsageError(f"{output}: the picture's name must end in .png or .jpg")
+    if output and not is_stream(output):
+        if Path(output).is_dir() or not suffix_of(output):
+            output = str(Path(output, f"{Path(path).stem}.png"))
+        if suffix_of(output) not in (".png", ".jpg", ".jpeg"):
+            raise click.UsageError(f"{output}: the picture's name must end in .png or .jpg")
+    if output is not None:
+        Outputs([path], force=force).claim_file(output, FIGURE)
 
     words, picture = inspection.inspect(path)
-    click.echo(words)
+    show(words)
     if output:
-        write_image(output if is_image(output) else Path(output, f"{Path(path).stem}.png"), picture)
+        write_figure(output, picture)
     else:
-        click.echo("Add --output picture.png to see it.", err=True)
+        console().say("Add --output picture.png to see it.")

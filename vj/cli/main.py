@@ -5,10 +5,18 @@ import click
 import vj
 from vj.cli import convert, createsamples, detect, eval, express, inspect, prep, set, train, traincascade
 
-_COMMANDS = (
-    prep.prep, train.train, detect.detect, eval.evaluate, inspect.inspect, convert.convert, set.store,
-    createsamples.createsamples, traincascade.traincascade, express.express,
-)  # fmt: skip
+_COMMANDS = [
+    prep.prep,
+    train.train,
+    detect.detect,
+    eval.evaluate,
+    inspect.inspect,
+    convert.convert,
+    set.store,
+    createsamples.createsamples,
+    traincascade.traincascade,
+    express.express,
+]
 
 
 @click.group(commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})

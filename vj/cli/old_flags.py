@@ -10,6 +10,8 @@ from vj.errors import suggest
 
 
 class OldToolCommand(Command):
+    """Unlike the old tools, it refuses a flag that it does not know."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.context_settings.update(help_option_names=["--help"], show_default=True)  # -h is the height.
@@ -27,10 +29,11 @@ def flag(name: str, default: Any, text: str, kind: Any = None, **more: Any) -> A
     parameter = re.sub(r"([A-Z])", r"_\1", name[1:]).lower()
     if default is not None:
         more["default"] = default
-    return click.option(
-        name, parameter, type=kind, help=text, is_flag=True if default is False else more.pop("is_flag", None), **more
-    )
+    if default is False:
+        more["is_flag"] = True
+    return click.option(name, parameter, type=kind, help=text, **more)
 
 
 def choice(*words: str) -> click.Choice[str]:
+    """One of these, in any letter case."""
     return click.Choice(words, case_sensitive=False)

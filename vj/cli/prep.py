@@ -14,12 +14,15 @@ from vj.cli.console import console
 @click.option("--output", "-o", required=True, metavar="DIR", help="The folder to write the data set to.")
 @configured
 @running
-def prep(output: str, config: str | None, grey: bool, quiet: bool, **sources: Any) -> None:
+def prep(*, output: str, config: str | None, grey: bool, quiet: bool, force: bool, **sources: Any) -> None:
     """Check and align positives, gather backgrounds and split off a validation set."""
     from vj.dataset.preparation import prepare
     from vj.formats.config_yaml import load_config
     from vj.formats.dataset_folder import SHEET
+    from vj.formats.outputs.policy import Outputs
 
-    settings, progress = load_config(config), console(quiet)
-    prepare(output=output, config=settings.in_grey if grey else settings, progress=progress, **sources)
+    progress = console(quiet)
+    settings = load_config(config)
+    outputs = Outputs([config], force=force)
+    prepare(output=output, config=settings.in_grey if grey else settings, progress=progress, outputs=outputs, **sources)
     progress.say(f"{os.path.join(output, SHEET)} shows the mean window, then what will be learned.")

@@ -1,16 +1,12 @@
 """vj-train"""
 
-import os
-import shutil
-import tempfile
 import time
-from pathlib import Path
 from typing import Any
 
 import click
 
 from vj.cli.common import SourcingCommand, configured, running, seeded, sourcing
-from vj.cli.console import console, duration
+from vj.cli.console import console, duration, tell_differences
 
 
 @click.command(cls=SourcingCommand)
@@ -26,39 +22,46 @@ from vj.cli.console import console, duration
 @click.option("--resume", is_flag=True, help="Go on from FILE.partial, and refuse if data or settings have changed.")
 @running
 def train(
-    dataset: str | None, output: str, config: str | None, grey: bool, seed: int, minutes: float | None,
-    memory: float | None, resume: bool, jobs: int | None, quiet: bool, **sources: Any,
-) -> None:  # fmt: skip
-    """Train a cascade, from a prepared data set or straight from pictures."""
+    *,
+    dataset: str | None,
+    output: str,
+    config: str | None,
+    grey: bool,
+    seed: int,
+    minutes: float | None,
+    memory: float | None,
+    resume: bool,
+    jobs: int | None,
+    quiet: bool,
+    force: bool,
+    **sources: Any,
+) -> None:
+    """Train a model, from a prepared data set or straight from pictures."""
     if any(sources.values()) if dataset else not sources["positives"]:
         raise click.UsageError("give either a data set from vj-prep, or --positives and the flags that go with it")
+    started = time.monotonic()
     from msgspec.structs import replace
 
-    import vj
     from vj.formats.config_yaml import load_config
-    from vj.formats.files import check_writable, is_stream
-    from vj.formats.model_files import is_xml
+    from vj.formats.outputs.policy import Outputs
+    from vj.training.to_file import train_to_file
 
-    started, progress, settings = time.monotonic(), console(quiet), load_config(config)
-    settings = settings.in_grey if grey or is_xml(output) else settings
-    settings = replace(settings, cascade=replace(settings.cascade, memory=memory or settings.cascade.memory))
-    check_writable(output, inputs=(*sources["positives"], *sources["backgrounds"], config))
-    with tempfile.TemporaryDirectory() as scratch:
-        stem = os.path.join(scratch, "model") if is_stream(output) else output
-        checkpoint, prepared = Path(f"{stem}.partial"), Path(f"{stem}.data.partial")
-        try:
-            if not dataset:
-                vj.prepare(output=prepared, config=settings, jobs=jobs, progress=progress, **sources)
-            left = minutes and minutes - (time.monotonic() - started) / 60
-            model = vj.train(
-                dataset or prepared, config=settings, seed=seed, jobs=jobs, minutes=left, checkpoint=checkpoint,
-                resume=resume, progress=progress,
-            )  # fmt: skip
-            vj.save_model(model, output)
-            checkpoint.unlink(missing_ok=True)
-        finally:
-            if not dataset:
-                shutil.rmtree(prepared, ignore_errors=True)
-            if checkpoint.exists() and not resume:
-                progress.say(f"{checkpoint} holds the work so far; run the same command again to go on from it.")
+    progress = console(quiet)
+    settings = load_config(config)
+    if grey:
+        settings = settings.in_grey
+    if memory:
+        settings = replace(settings, cascade=replace(settings.cascade, memory=memory))
+    differences = train_to_file(
+        dataset or sources,
+        output,
+        Outputs([*sources["positives"], *sources["backgrounds"], config], force=force),
+        config=settings,
+        seed=seed,
+        minutes=minutes,
+        resume=resume,
+        jobs=jobs,
+        progress=progress,
+    )
+    tell_differences(f"{output} is not exactly the model that was measured:", differences, progress)
     progress.say(f"Wrote {output} in {duration(time.monotonic() - started)}.")

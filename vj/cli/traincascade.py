@@ -6,13 +6,15 @@ from typing import Any
 
 import click
 
+from vj.cli.common import forcing
 from vj.cli.console import console
 from vj.cli.old_flags import OldToolCommand, choice, flag
 
 _RULES = {"DAB": "discrete", "RAB": "real", "LB": "logit", "GAB": "gentle"}
 _FIXED = ("-featureType", "-mode", "-bt", "-minHitRate", "-maxFalseAlarmRate", "-maxDepth", "-maxWeakCount", "-w", "-h")
 """A run that goes on from another may not change these."""
-_COUNT, _RATE = click.IntRange(1, 1_000_000), click.FloatRange(0, 1, min_open=True)
+_COUNT = click.IntRange(1, 1_000_000)
+_RATE = click.FloatRange(0, 1, min_open=True)
 
 
 @click.command(cls=OldToolCommand)
@@ -43,13 +45,15 @@ _COUNT, _RATE = click.IntRange(1, 1_000_000), click.FloatRange(0, 1, min_open=Tr
 @flag("-weightTrimRate", 0.95, "No effect: samples are drawn by weight instead.")
 @flag("-precalcValBufSize", 1024, "No effect: nothing needs caching.")
 @flag("-precalcIdxBufSize", 1024, "No effect.")
+@forcing
 def traincascade(**given: Any) -> None:
     """Train a classic cascade, with the flags and files of opencv_traincascade."""
     flags = SimpleNamespace(**given)
     if flags.base_format_save and flags.feature_type == "LBP":
         raise click.UsageError("-baseFormatSave cannot hold LBP features")
-    from vj.dataset.old_tools import vec_dataset
+    from vj.dataset.old_tools import Backgrounds, vec_dataset
     from vj.formats.opencv_xml import MIN_DEVIATION
+    from vj.formats.outputs.policy import Outputs
     from vj.model import config as settings
     from vj.training.traincascade import train_in_folder
 
@@ -85,13 +89,22 @@ def traincascade(**given: Any) -> None:
         mining=settings.MiningSettings(turn_backgrounds=False, object_parts=0),
     )
     progress = console(quiet=False)
-    dataset = vec_dataset(flags.vec, flags.bg, settings.parse_window(f"{flags.w}x{flags.h}"), progress)
+    outputs = Outputs([flags.vec], force=flags.force)
+    window = settings.parse_window(f"{flags.w}x{flags.h}")
+    dataset = vec_dataset(flags.vec, Backgrounds(flags.bg, outputs, progress), window)
     if len(dataset.patches) < flags.num_pos:
         progress.say(
             f"{flags.vec} holds {len(dataset.patches)} samples, fewer than -numPos; every stage takes all that pass."
         )
     jobs = flags.num_threads if (flags.num_threads or 0) > 0 else None
-    fixed = {own.opts[0]: given[own.name] for own in traincascade.params if own.name and own.opts[0] in _FIXED}
+    fixed = {option.opts[0]: given[option.name or ""] for option in traincascade.params if option.opts[0] in _FIXED}
     train_in_folder(
-        dataset, config, fixed, Path(flags.data), old_layout=flags.base_format_save, jobs=jobs, progress=progress
+        dataset,
+        config,
+        fixed,
+        Path(flags.data),
+        outputs,
+        old_layout=flags.base_format_save,
+        jobs=jobs,
+        progress=progress,
     )

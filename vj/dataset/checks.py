@@ -1,69 +1,90 @@
 """Look at every source before work starts."""
 
+import collections
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from typing import NamedTuple
 
-from vj.dataset.patches import pose_of_mark
-from vj.dataset.sources import Source
+from vj.dataset.patches import Framing
+from vj.dataset.sources import Findings, Source
 from vj.errors import VjError
-from vj.formats.annotations.marks import Mark
-from vj.model.config import DatasetSettings
+from vj.formats.annotations.records import Annotation
 from vj.parallel import Workers
 
 _SMALLEST_SCALE = 0.4
 _ODD_SHAPE = 2.5
-
-Sized = list[tuple[Source, tuple[int, int]]]
-
-
-@dataclass
-class Findings:
-    problems: list[str] = field(default_factory=list)
-    """These stop the work, unless bad inputs are to be skipped."""
-    notes: list[str] = field(default_factory=list)
+_FEW_OBJECTS = 10
 
 
-def readable(sources: list[Source], findings: Findings, workers: Workers) -> Sized:
-    """With their sizes. Only headers are read here."""
+class Sized(NamedTuple):
+    """A source whose header could be read."""
 
-    def size(source: Source) -> tuple[int, int] | str:
+    source: Source
+    size: tuple[int, int]
+
+
+def readable(sources: list[Source], findings: Findings, workers: Workers) -> list[Sized]:
+    """Only headers are read here."""
+
+    def measure(source: Source) -> Sized | str:
         try:
-            return source.size()
+            return Sized(source, source.size())
         except VjError as error:
             return source.citing(error)
 
-    sizes = list(workers.map(size, sources))
-    findings.problems += [own for own in sizes if isinstance(own, str)]
-    return [(source, own) for source, own in zip(sources, sizes, strict=True) if not isinstance(own, str)]
+    results = list(workers.map(measure, sources))
+    findings.problems += [result for result in results if isinstance(result, str)]
+    return [result for result in results if isinstance(result, Sized)]
 
 
-def check_marks(sized: Sized, window: tuple[int, int], settings: DatasetSettings, findings: Findings) -> None:
-    """Objects that would teach the wrong thing become ignored: neither positives nor background."""
+def check_places(sized: list[Sized], framing: Framing, findings: Findings) -> None:
+    """An object outside its picture is a problem, and becomes ignored."""
+    for source, (width, height) in sized:
+        for number, annotation in enumerate(source.annotations or ()):
+            pose = framing.pose(annotation)
+            is_inside = 0 <= pose.x <= width and 0 <= pose.y <= height
+            is_huge = pose.scale * min(framing.window) > 4 * max(width, height)
+            if source.annotations and not annotation.ignored and (is_huge or not is_inside):
+                findings.problems.append(
+                    f"{annotation.where}: the object lies outside {source.name}, which is {width}x{height}"
+                )
+                source.annotations[number] = replace(annotation, ignored=True)
+
+
+def shape_notes(sized: list[Sized], framing: Framing) -> list[str]:
+    """What does not fit the one window of a plain cascade."""
+    notes = []
     for source, size in sized:
-        marks = source.marks or []
-        for number, mark in enumerate(marks):
-            if not mark.ignored and not _is_usable(mark, source.name, size, window, settings, findings):
-                marks[number] = replace(mark, ignored=True)
-        if source.marks is None and (oddness := _oddness(size, window)) > _ODD_SHAPE:
-            findings.notes.append(f"{source.name}: its shape is {oddness:.1f} times off the window's; it is padded")
+        notes += [f"{item.where}: {problem}; left out" for item in source.objects if (problem := misfit(item, framing))]
+        if source.annotations is None and (oddness := _oddness(size, framing.window)) > _ODD_SHAPE:
+            notes.append(f"{source.name}: its shape is {oddness:.1f} times off the window's; it is padded")
+    return notes
+
+
+def misfit(annotation: Annotation, framing: Framing) -> str:
+    """Why an object would teach a cascade with this window the wrong thing; empty if it would not."""
+    window = "{}x{} window".format(*framing.window)
+    box = None if annotation.eyes else annotation.box
+    what = "a box of {:g}x{:g}".format(*box[2:]) if box else "the object"
+    if framing.pose(annotation).scale < _SMALLEST_SCALE:
+        return f"{what} is too small for a {window}"
+    if box and _oddness(box[2:], framing.window) > _ODD_SHAPE:
+        return f"{what} is an odd shape for a {window}"
+    return ""
 
 
 def _oddness(size: tuple[float, float], window: tuple[int, int]) -> float:
     return math.exp(abs(math.log(size[0] / size[1] * window[1] / window[0])))
 
 
-def _is_usable(
-    mark: Mark, name: str, size: tuple[int, int], window: tuple[int, int], settings: DatasetSettings, findings: Findings
-) -> bool:
-    pose = pose_of_mark(mark, window, settings)
-    if not (0 <= pose.x <= size[0] and 0 <= pose.y <= size[1]) or pose.scale * min(window) > 4 * max(size):
-        findings.problems.append(f"{mark.where}: the object lies outside {name}, which is {size[0]}x{size[1]}")
-        return False
-    shape = "the object" if mark.eyes or not mark.box else "a box of {:g}x{:g}".format(*mark.box[2:])
-    if pose.scale < _SMALLEST_SCALE:
-        findings.notes.append(f"{mark.where}: {shape} is too small for a {window[0]}x{window[1]} window; left out")
-    elif mark.box and not mark.eyes and _oddness(mark.box[2:], window) > _ODD_SHAPE:
-        findings.notes.append(f"{mark.where}: {shape} is an odd shape for a {window[0]}x{window[1]} window; left out")
-    else:
-        return True
-    return False
+def class_notes(sources: list[Source], held_out: dict[str, bool], classes: list[str]) -> list[str]:
+    """Name the classes that have too few examples to learn from, or to check."""
+    counts = collections.Counter(item.label for source in sources for item in source.objects)
+    checked = {item.label for source in sources if held_out.get(source.name) for item in source.objects}
+    notes = []
+    for name in classes if len(classes) > 1 else ():
+        if counts[name] < _FEW_OBJECTS:
+            notes.append(f"The class '{name}' has only {counts[name]} example(s), too few to learn it well.")
+        if name not in checked:
+            notes.append(f"The class '{name}' is in too few pictures to hold any out, so no figure covers it.")
+    return notes

@@ -1,5 +1,7 @@
 """Many small windows in one picture, to look at."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -11,20 +13,22 @@ _GAP = 2
 
 
 def enlarged(pixels: Pixels, zoom: float) -> Pixels:
+    """With sharp-edged pixels."""
     size = max(round(pixels.shape[1] * zoom), 1), max(round(pixels.shape[0] * zoom), 1)
     return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_NEAREST_EXACT), np.uint8)
 
 
 def tiled(cells: list[Pixels]) -> Pixels:
     """Pictures of one size in rows, on white."""
-    height, width = cells[0].shape[0] + _GAP, cells[0].shape[1] + _GAP
+    cell_height, cell_width, *planes = cells[0].shape
+    height = cell_height + _GAP
+    width = cell_width + _GAP
     columns = min(max(_WIDTH // width, 1), len(cells))
-    sheet = np.full(
-        (-(-len(cells) // columns) * height + _GAP, columns * width + _GAP, *cells[0].shape[2:]), 255, np.uint8
-    )
+    rows = math.ceil(len(cells) / columns)
+    sheet = np.full((rows * height + _GAP, columns * width + _GAP, *planes), 255, np.uint8)
     for number, cell in enumerate(cells):
-        top, left = number // columns * height + _GAP, number % columns * width + _GAP
-        sheet[top : top + cell.shape[0], left : left + cell.shape[1]] = cell
+        row, column = divmod(number, columns)
+        sheet[row * height + _GAP :, column * width + _GAP :][:cell_height, :cell_width] = cell
     return sheet
 
 

@@ -14,6 +14,8 @@ _CAMERA_DISTANCE = 3.0
 
 @dataclass(frozen=True)
 class Distortion:
+    """How far a pasted object may differ from its picture."""
+
     angles: tuple[float, float, float]
     """The most about the x, y and z axes, in radians."""
     brightness: float
@@ -25,7 +27,8 @@ class Cutout:
     """An object's pixels, and from 0 to 255 how opaque each is."""
 
     def __init__(self, pixels: Pixels, mask: Pixels) -> None:
-        self._pixels, self._mask = pixels, mask
+        self._pixels = pixels
+        self._mask = mask
         self.size = pixels.shape[1], pixels.shape[0]
 
     def _corners(self, distortion: Distortion, rng: np.random.Generator) -> NDArray[np.float64]:
@@ -47,9 +50,9 @@ class Cutout:
         # Warping does not average, so the object is first shrunk to about its size in the scene.
         size = [max(min(round(1.5 * side * max(width, height) / max(self.size)), side), 2) for side in self.size]
         pixels = self._pixels.astype(np.float32)
-        pixels = (255 - pixels if rng.random() < distortion.inversion else pixels) + rng.uniform(
-            -1, 1
-        ) * distortion.brightness
+        if rng.random() < distortion.inversion:
+            pixels = 255 - pixels
+        pixels = pixels + rng.uniform(-1, 1) * distortion.brightness
         opacity = (self._mask / np.float32(255)).reshape(self._mask.shape + (1,) * (pixels.ndim - 2))
         outline = np.array([(0, 0), (size[0], 0), size, (0, size[1])]) - 0.5
         warp = cv2.getPerspectiveTransform(
@@ -68,5 +71,6 @@ def random_patch(picture: Pixels, size: tuple[int, int], rng: np.random.Generato
     largest = min(picture.shape[1] / size[0], picture.shape[0] / size[1])
     scale = largest ** rng.random() if largest > 1 else largest
     width, height = (max(int(side * scale), 1) for side in size)
-    x, y = rng.integers(picture.shape[1] - width + 1), rng.integers(picture.shape[0] - height + 1)
+    x = rng.integers(picture.shape[1] - width + 1)
+    y = rng.integers(picture.shape[0] - height + 1)
     return np.asarray(cv2.resize(picture[y : y + height, x : x + width], size, interpolation=cv2.INTER_AREA), np.uint8)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vj.formats.annotations.marks import Box, Mark
+from vj.formats.annotations.records import Annotation, Box
 from vj.formats.dataset_folder import MARGIN, ZOOM, Dataset, patch_size
 from vj.formats.images import Pixels, grey_of
 from vj.model.config import DatasetSettings
@@ -27,13 +27,18 @@ class Pose(NamedTuple):
     angle: float = 0.0
 
     def box(self, window: tuple[int, int]) -> Box:
-        width, height = self.scale * window[0], self.scale * window[1]
+        """The window's place, if it is upright."""
+        width = self.scale * window[0]
+        height = self.scale * window[1]
         return self.x - width / 2, self.y - height / 2, width, height
 
 
 def choose_window(sizes: NDArray[np.float64]) -> tuple[int, int]:
     """The objects' median shape, 24 pixels on its short side, unless that is costly or larger than many objects."""
-    shape = float(np.exp(np.median(np.log(sizes[:, 0] / sizes[:, 1]))))
+    shapes = sizes[:, 0] / sizes[:, 1]
+    shape = float(np.exp(np.median(np.log(shapes))))
+    # The median of an even count may lie between two very different shapes, and then fits neither.
+    shape = min(shape, 2 * float(np.quantile(shapes, 0.5, method="lower")))
     shape = min(max(shape, 1 / 16), 16)
     small_object = float(np.quantile(sizes.prod(axis=1), 0.1))
     area = min(_SHORT_SIDE**2 * max(shape, 1 / shape), _MAX_AREA, max(small_object, 16**2))
@@ -46,25 +51,34 @@ def pose_of_box(box: Box, window: tuple[int, int], context: float = 0.0) -> Pose
     return Pose(x + width / 2, y + height / 2, (1 + context) * max(width / window[0], height / window[1]))
 
 
-def pose_of_mark(mark: Mark, window: tuple[int, int], settings: DatasetSettings) -> Pose:
-    """Eye points go to (x, y) and (1 - x, y) of the window, as the settings' `eyes` give them."""
-    eyes = settings.eyes
-    if mark.eyes is None:
-        assert mark.box
-        return pose_of_box(mark.box, window, settings.context)
-    left, right = (complex(*eye) for eye in mark.eyes)
-    across, middle = right - left, (left + right) / 2
-    if mark.mouth and ((complex(*mark.mouth) - middle) / across).imag < 0:
-        across = -across  # Left and right were named as the sitter sees them.
-    elif not mark.mouth and across.real < 0:
-        across = -across
-    distance = abs(across)
-    if mark.mouth:
-        # A turned head's eyes draw together, while eyes and mouth stay about one frontal eye distance apart.
-        distance = (distance + abs(complex(*mark.mouth) - middle)) / 2
-    scale = distance / ((1 - 2 * eyes[0]) * window[0])
-    centre = middle + 1j * across / abs(across) * (0.5 - eyes[1]) * window[1] * scale
-    return Pose(centre.real, centre.imag, scale, math.atan2(across.imag, across.real))
+class Framing(NamedTuple):
+    """How objects are placed in a cascade's window."""
+
+    window: tuple[int, int]
+    settings: DatasetSettings
+
+    def pose(self, annotation: Annotation) -> Pose:
+        """Eye points go to (x, y) and (1 - x, y) of the window, as the settings' `eyes` give them."""
+        if annotation.eyes is None:
+            assert annotation.box
+            return pose_of_box(annotation.box, self.window, self.settings.context)
+        eye_x, eye_y = self.settings.eyes
+        left, right = (complex(*eye) for eye in annotation.eyes)
+        across = right - left
+        middle = (left + right) / 2
+        distance = abs(across)
+        if annotation.mouth:
+            down = complex(*annotation.mouth) - middle
+            are_swapped = (down / across).imag < 0
+            # A turned head's eyes draw together, while eyes and mouth stay about one frontal eye distance apart.
+            distance = (distance + abs(down)) / 2
+        else:
+            are_swapped = across.real < 0
+        if are_swapped:  # Left and right were named as the sitter sees them.
+            across = -across
+        scale = distance / ((1 - 2 * eye_x) * self.window[0])
+        centre = middle + 1j * across / abs(across) * (0.5 - eye_y) * self.window[1] * scale
+        return Pose(centre.real, centre.imag, scale, math.atan2(across.imag, across.real))
 
 
 def cut_patch(image: Pixels, pose: Pose, window: tuple[int, int], margin: float = MARGIN) -> Pixels:
@@ -73,7 +87,8 @@ def cut_patch(image: Pixels, pose: Pose, window: tuple[int, int], margin: float 
     ratio = pose.scale / ZOOM
     # Shrinking straight to size would alias: sample a whole multiple of the patch, then average.
     fine = min(max(math.ceil(ratio - 0.25), 1), 16)
-    cosine, sine = ratio / fine * math.cos(pose.angle), ratio / fine * math.sin(pose.angle)
+    cosine = ratio / fine * math.cos(pose.angle)
+    sine = ratio / fine * math.sin(pose.angle)
     turn = np.array([[cosine, -sine], [sine, cosine]])
     shift = np.array([pose.x, pose.y]) - 0.5 - turn @ ((np.array([width, height]) * fine - 1) / 2)
     reach = math.ceil(ratio * math.hypot(width, height) / 2) + 3
@@ -91,15 +106,18 @@ def cut_patch(image: Pixels, pose: Pose, window: tuple[int, int], margin: float 
 def plain_windows(patches: Pixels, window: tuple[int, int]) -> Pixels:
     """Each patch's window, without jitter."""
     width, height = window
-    top, left = (patches.shape[1] - ZOOM * height) // 2, (patches.shape[2] - ZOOM * width) // 2
+    top = (patches.shape[1] - ZOOM * height) // 2
+    left = (patches.shape[2] - ZOOM * width) // 2
     inner = patches[:, top : top + ZOOM * height, left : left + ZOOM * width]
     total = sum(inner[:, y::ZOOM, x::ZOOM].astype(np.uint16) for y in range(ZOOM) for x in range(ZOOM))
     return np.asarray((total + ZOOM**2 // 2) // ZOOM**2).astype(np.uint8)
 
 
 def some_windows(dataset: Dataset, about: int = 5000) -> Pixels:
+    """An even choice of the positives."""
     return plain_windows(dataset.patches[:: max(len(dataset.patches) // about, 1)], dataset.window)
 
 
 def mean_window(dataset: Dataset) -> Pixels:
+    """In grey."""
     return grey_of(some_windows(dataset).mean(axis=0).round().astype(np.uint8))

@@ -48,8 +48,10 @@ def _buckets(points: NDArray[np.float32], members: Numbers, rng: np.random.Gener
 def near_duplicates(windows: Pixels) -> Numbers:
     """Pairs of windows that look like copies, mirrors or jitters of one picture; enough to link each family."""
     details = _descriptors(windows)
-    plain, mirrored = details.reshape(len(details), -1), details[:, :, ::-1].reshape(len(details), -1)
-    rng, pairs = np.random.default_rng(0), []
+    plain = details.reshape(len(details), -1)
+    mirrored = details[:, :, ::-1].reshape(len(details), -1)
+    rng = np.random.default_rng(0)
+    pairs = []
     for _ in range(_SHUFFLES if len(windows) > _BUCKET else 1):
         for members in _buckets(plain + mirrored, np.arange(len(windows)), rng):
             alike = np.maximum(plain[members] @ plain[members].T, plain[members] @ mirrored[members].T) > _ALIKE
@@ -64,7 +66,7 @@ def families(count: int, pairs: Numbers) -> Numbers:
     """For each of `count` things, the lowest number that the pairs connect it to."""
     roots = np.arange(count)
     while True:
-        first, second = roots[pairs[:, 0]], roots[pairs[:, 1]]
+        first, second = roots[pairs].T
         if (first == second).all():
             return roots
         np.minimum.at(roots, np.maximum(first, second), np.minimum(first, second))
@@ -76,21 +78,49 @@ def hold_out(family: Numbers, share: float) -> NDArray[np.bool_]:
     """Whole families, up to about that share of all. Nothing is held out of a single family."""
     sizes = np.bincount(family)
     wanted = min(max(round(share * len(family)), 1), MAX_HELD_OUT)
-    chosen, taken = np.zeros(len(sizes), bool), 0
+    chosen = np.zeros(len(sizes), bool)
+    taken = 0
     for number in np.random.default_rng(0).permutation(np.flatnonzero(sizes)).tolist():
         if taken < wanted and taken + sizes[number] <= min(1.5 * wanted, len(family) / 2):
-            chosen[number], taken = True, taken + int(sizes[number])
+            chosen[number] = True
+            taken += int(sizes[number])
     if not taken and np.count_nonzero(sizes) > 1:
         chosen[np.where(sizes > 0, sizes, len(family)).argmin()] = True
     return chosen[family]
 
 
-def split_positives(windows: Pixels, pictures: Numbers, share: float) -> tuple[NDArray[np.bool_], Numbers]:
+def hold_out_of_each_class(family: Numbers, classes: Numbers, share: float) -> NDArray[np.bool_]:
+    """Whole families, so that about that share of each class is held out, and never more than half of any.
+
+    The rarest class chooses first, as in the stratification of Sechidis, Tsoumakas and Vlahavas (2011).
+    """
+    if not classes.any():
+        return hold_out(family, share)
+    counts = np.zeros((family.max() + 1, classes.max() + 1), np.intp)
+    np.add.at(counts, (family, classes), 1)
+    totals = counts.sum(axis=0)
+    wanted = np.maximum(np.rint(totals * min(share, MAX_HELD_OUT / len(family))), 1)
+    order = np.random.default_rng(0).permutation(len(counts))
+    chosen = np.zeros(len(counts), bool)
+    taken = np.zeros_like(totals)
+    for label in np.argsort(totals, kind="stable").tolist():
+        for number in order[counts[order, label] > 0].tolist():
+            if taken[label] >= wanted[label]:
+                break
+            after = taken + counts[number]
+            if not chosen[number] and (after <= np.minimum(totals / 2, 2 * wanted + 5)).all():
+                chosen[number] = True
+                taken = after
+    return chosen[family]
+
+
+def split_positives(
+    windows: Pixels, pictures: Numbers, share: float, classes: Numbers
+) -> tuple[NDArray[np.bool_], Numbers]:
     """Which objects are held out, and the near-duplicate pairs, which stay together if enough can be held."""
     twins = near_duplicates(windows)
     twins = twins[pictures[twins[:, 0]] != pictures[twins[:, 1]]]
-    held, by_picture = (
-        hold_out(families(pictures.max() + 1, pictures[twins])[pictures], share),
-        hold_out(pictures, share),
-    )
-    return held if 3 * held.sum() >= by_picture.sum() else by_picture, twins
+    by_family = hold_out_of_each_class(families(pictures.max() + 1, pictures[twins])[pictures], classes, share)
+    by_picture = hold_out_of_each_class(pictures, classes, share)
+    is_enough = 3 * by_family.sum() >= by_picture.sum() and set(classes[by_family]) >= set(classes[by_picture])
+    return by_family if is_enough else by_picture, twins

@@ -1,1 +1,1 @@
-"""Scales, scanning, grouping and batches."""
+"""One picture: `detector` takes it through a `pyramid`, `candidates` and `suppression`, as one of the `plans` says."""

@@ -3,50 +3,31 @@
 import copy
 import functools
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
-from vj.detection.grouping import Grouped, group_by_overlap, group_by_score, group_like_opencv, ungrouped
-from vj.detection.levels import Plan
-from vj.detection.opencv_plan import opencv_plan
-from vj.detection.pyramid import pyramid_plan
-from vj.detection.scaled_plan import scaled_plan
+from vj.detection.candidates import Candidates, find_candidates
+from vj.detection.plans import PLANS, Sizes
+from vj.detection.pyramid import Pyramid
 from vj.detection.scanner import Scanner
-from vj.detection.windows import Passed, clipped, passing_windows
+from vj.detection.suppression import Scores
 from vj.errors import SettingError
 from vj.formats.config_yaml import load_config
 from vj.formats.files import PathLike
 from vj.formats.images import Pixels, as_planes
-from vj.formats.model_files import load_model
-from vj.model.cascade import Cascade, Lbp
+from vj.formats.model_files import DEFAULT_MODEL, load_model
+from vj.kernels.grouping import Boxes
+from vj.model.boxes import clipped, resized
+from vj.model.cascade import Cascade
 from vj.model.config import Config
+from vj.model.detections import Detections
 from vj.model.model import Model
 from vj.model.scan_settings import DEFAULT_PRESET, ScanSettings, Threshold, checked_settings
 from vj.parallel import Workers
 
 MAX_ENLARGEMENT = 8
-
-
-@dataclass(frozen=True)
-class Detections:
-    """The objects in one image, best first."""
-
-    boxes: NDArray[np.int32]
-    """(N, 4): x, y, width and height, inside the image."""
-    scores: NDArray[np.float64]
-    windows: int = 0
-    """How many windows were scanned."""
-    learners_evaluated: int = 0
-    angles: NDArray[np.float64] | None = None
-    models: NDArray[np.intp] | None = None
-    """From a Sweep: the angle at which each was found, and the number of the model that found it."""
-
-    def __len__(self) -> int:
-        return len(self.scores)
 
 
 class Detector:
@@ -57,7 +38,7 @@ class Detector:
 
     def __init__(
         self,
-        model: Model | PathLike = "face",
+        model: Model | PathLike = DEFAULT_MODEL,
         preset: str = DEFAULT_PRESET,
         jobs: int | None = None,
         *,
@@ -70,52 +51,72 @@ class Detector:
         min_neighbors: int | None = None,
         drop_stages: int | None = None,
     ) -> None:
-        flags = checked_settings(
-            scale_factor=scale_factor, step=step, min_size=min_size, max_size=max_size, threshold=threshold,
-            min_neighbors=min_neighbors, drop_stages=drop_stages,
-        )  # fmt: skip
+        arguments = checked_settings(
+            scale_factor=scale_factor,
+            step=step,
+            min_size=min_size,
+            max_size=max_size,
+            threshold=threshold,
+            min_neighbors=min_neighbors,
+            drop_stages=drop_stages,
+        )
         self._model = model if isinstance(model, Model) else load_model(model)
-        given = flags.over(load_config(config).scan_settings(preset))
-        stored = self._model.settings(preset, given.plan)
-        if given.min_neighbors is not None and stored.plan == "opencv":
-            stored = replace(stored, threshold="none")  # Its threshold is itself a count of neighbours.
-        self._settings = given.over(stored)
-        self._preset, self._scanner = preset, Scanner(self._model.cascade_for(preset))
+        self._preset = preset
+        self._resolve(arguments.over(load_config(config).scan_settings(preset)))
+        self._scanner = Scanner(self.cascade)
         self._workers = Workers(jobs)
-        if stored.plan == "scaled" and any(isinstance(own, Lbp) or own.tilted for own in self._model.cascade.features):
-            raise SettingError("only upright Haar features can be scaled; this model needs another scan plan")
-        self._widths()
+
+    def detect(self, image: Pixels | PathLike) -> Detections:
+        """`image` is a uint8 grey or BGR array, or a path."""
+        return self.detect_in(Pyramid(as_planes(image, self.needs_colour)))
+
+    def detect_in(self, pyramid: Pyramid) -> Detections:
+        """The same for a picture that other detectors may scan too."""
+        return self.suppress(self.candidates(pyramid), pyramid.shape)
+
+    def candidates(self, pyramid: Pyramid) -> Candidates:
+        """The windows that pass the cascade."""
+        work = self._plan.work(pyramid.shape, self._scanner.window, self._window_sizes(max(pyramid.shape)))
+        candidates = find_candidates(self._scanner, pyramid, work, self._workers, self._late_stages - 1)
+        return self._plan.arrange(candidates)
+
+    def suppress(self, candidates: Candidates, shape: tuple[int, ...]) -> Detections:
+        """One box for each object that scores enough, in a picture of that height and width."""
+        groups = self._plan.group(*self._margins(candidates))
+        found = Detections.of(
+            clipped(resized(groups.boxes, self._model.box), shape),
+            groups.scores.round(4),
+            labels=[self._model.classes[0]] * len(groups.scores) if self._model.classes else None,
+            neighbours=groups.counts,
+            windows=candidates.windows,
+            learners_evaluated=candidates.learners_evaluated,
+        )
+        is_kept = (found.boxes[:, 2:] > 0).all(axis=1)
+        is_kept &= found.neighbours > (self._settings.min_neighbors or 0)
+        is_kept &= found.scores >= (-math.inf if self.threshold is None else self.threshold)
+        return found.pick(is_kept).best_first()
 
     def with_settings(self, **settings: float | str) -> "Detector":
         """A detector with some scan settings changed. It shares the prepared model, so it is cheap to make."""
         other = copy.copy(self)
-        other._settings = checked_settings(**settings).over(self._settings)
-        other._widths()
+        other._resolve(checked_settings(**settings).over(self._given))
         return other
 
     def with_jobs(self, jobs: int | None) -> "Detector":
+        """The same detector on another number of threads."""
         other = copy.copy(self)
         other._workers = Workers(jobs)
         return other
 
-    def _widths(self, longer_side: int = 0) -> tuple[float, float]:
-        """The least and greatest width of a window. Settings give those of a box."""
-        settings, share = self._settings, self._model.box[0]
-        window = self._model.cascade.window[0] * share
-        least, most = settings.min_size or window, settings.max_size or math.inf
-        if settings.smallest and not settings.min_size:
-            least = max(min(settings.smallest[0], settings.smallest[1] * longer_side, most / 2), window)
-        if least > most:
-            raise SettingError(f"max size {most:g} is below the min size of {least:g}")
-        if least * MAX_ENLARGEMENT < window:
-            raise SettingError(f"min size must be at least {window / MAX_ENLARGEMENT:g} for a window {window} wide")
-        if least < window and self._settings.plan == "scaled":
-            raise SettingError(f"the scaled plan cannot shrink the detector: min size must be at least {window}")
-        return least / share, most / share
-
     @property
     def model(self) -> Model:
+        """As it was loaded."""
         return self._model
+
+    @property
+    def preset(self) -> str:
+        """Its name."""
+        return self._preset
 
     @property
     def cascade(self) -> Cascade:
@@ -124,11 +125,64 @@ class Detector:
 
     @property
     def settings(self) -> ScanSettings:
+        """With all layers resolved."""
         return self._settings
 
     @property
     def threshold(self) -> float | None:
+        """The least score that is reported."""
         return None if isinstance(self._settings.threshold, str) else self._settings.threshold
+
+    @property
+    def needs_colour(self) -> bool:
+        """Whether the model reads more than grey."""
+        return self._scanner.needs_colour
+
+    def _resolve(self, given: ScanSettings) -> None:
+        """Lay the caller's settings over the model's, and choose the plan."""
+        stored = self._model.settings(self._preset, given.plan)
+        plan_type = PLANS[stored.plan]
+        if plan_type.counts_neighbours and given.min_neighbors is not None:
+            stored = replace(stored, threshold="none")
+        self._given = given
+        self._settings = given.over(stored)
+        self._plan = plan_type(self._settings)
+        self._plan.check(self._model.cascade)
+        self._window_sizes()  # Wrong limits are refused now, and not at the first picture.
+
+    def _window_sizes(self, longer_side: int = 0) -> Sizes:
+        """Settings give the widths of boxes, which fill only a share of their windows."""
+        settings = self._settings
+        share, _ = self._model.box
+        unscaled = self._model.cascade.window[0] * share
+        least = settings.min_size or unscaled
+        most = settings.max_size or math.inf
+        if settings.smallest and not settings.min_size:
+            pixels, share_of_side = settings.smallest
+            least = max(min(pixels, share_of_side * longer_side, most / 2), unscaled)
+        if least > most:
+            raise SettingError(f"max size {most:g} is below the min size of {least:g}")
+        if least * MAX_ENLARGEMENT < unscaled:
+            raise SettingError(f"min size must be at least {unscaled / MAX_ENLARGEMENT:g} for a window {unscaled} wide")
+        if least < unscaled and not self._plan.can_enlarge:
+            raise SettingError(f"the scaled plan cannot shrink the detector: min size must be at least {unscaled}")
+        return Sizes(least / share, most / share)
+
+    @property
+    def _late_stages(self) -> int:
+        """How many of the last stages' sums are wanted."""
+        return max(1 + (self._settings.drop_stages or 0), self._settings.scored_stages or 1)
+
+    def _margins(self, candidates: Candidates) -> tuple[Boxes, Scores]:
+        """Each window that gets far enough, once, and the sum of its margins over the late stages that it passed."""
+        last_first = self._scanner.stages[: -1 - self._late_stages : -1]
+        thresholds = np.array([stage.threshold for stage in last_first])
+        margins = candidates.sums - thresholds[candidates.stages_left]
+        if len(thresholds) == 1:
+            return candidates.boxes, margins
+        boxes, windows = np.unique(candidates.boxes, axis=0, return_inverse=True)
+        kept = np.unique(windows[candidates.stages_left <= (self._settings.drop_stages or 0)])
+        return boxes[kept], np.bincount(windows, margins)[kept].astype(np.float64)
 
     def __copy__(self) -> "Detector":
         other = object.__new__(Detector)
@@ -137,71 +191,5 @@ class Detector:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For process pools and clusters: the other side prepares the model for its own processor."""
-        rebuild = functools.partial(Detector, jobs=self._workers.jobs, config=Config(scan=self._settings))
-        return rebuild, (Model(self.cascade, box=self._model.box),)
-
-    def detect(self, image: Pixels | PathLike) -> Detections:
-        """`image` is a uint8 grey or BGR array, or a path."""
-        return self.detect_planes(as_planes(image, self.needs_colour))
-
-    def detect_planes(self, planes: Pixels) -> Detections:
-        """For what `as_planes` gives."""
-        return self.group(self.passing_windows(planes), planes.shape)
-
-    @property
-    def needs_colour(self) -> bool:
-        return self._scanner.needs_colour
-
-    def passing_windows(self, planes: Pixels) -> Passed:
-        """The first half of `detect`."""
-        plan, like_opencv = self._plan(planes.shape[:2]), self._settings.plan == "opencv"
-        return passing_windows(self._scanner, planes, plan, self._workers, like_opencv, self._stages_before_last)
-
-    @property
-    def _stages_before_last(self) -> int:
-        """Whose sums are wanted too."""
-        return max(self._settings.drop_stages or 0, (self._settings.scored_stages or 1) - 1)
-
-    def group(self, passed: Passed, shape: tuple[int, ...]) -> Detections:
-        """The second half of `detect`, for an image of that shape."""
-        groups, settings = self._grouped(passed), self._settings
-        sizes = groups.boxes[:, 2:] * self._model.box
-        boxes = clipped(np.hstack([groups.boxes[:, :2] + (groups.boxes[:, 2:] - sizes) / 2, sizes]), shape)
-        scores = groups.scores.round(4)
-        kept = (groups.counts > (settings.min_neighbors or 0)) & (boxes[:, 2:] > 0).all(axis=1)
-        kept &= scores >= (-math.inf if self.threshold is None else self.threshold)
-        order = np.flatnonzero(kept)[np.argsort(-scores[kept], kind="stable")]
-        return Detections(boxes[order], scores[order], passed.windows, passed.learners_evaluated)
-
-    def _plan(self, shape: tuple[int, ...]) -> Plan:
-        settings, window, (least, most) = self._settings, self._scanner.window, self._widths(max(shape))
-        factor, step = settings.scale_factor, settings.step and max(float(settings.step), 1.0)
-        assert factor
-        if settings.plan == "opencv":
-            return opencv_plan(shape, window, factor, (least, 0), (most, math.inf), step)
-        assert step and settings.step
-        if settings.plan == "scaled":
-            return scaled_plan(shape, window, factor, settings.step, least, most)
-        return pyramid_plan(shape, window, factor, step, least, most)
-
-    def _scored(self, passed: Passed) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Each window that gets far enough, once, and its margins over the late stages that it passed."""
-        thresholds = np.array([stage.threshold for stage in self._scanner.stages[::-1][: 1 + self._stages_before_last]])
-        margins = passed.sums - thresholds[passed.stages_left.astype(np.intp)]
-        if len(thresholds) == 1:
-            return passed.boxes, margins
-        boxes, windows = np.unique(passed.boxes, axis=0, return_inverse=True)
-        kept = np.unique(windows[passed.stages_left <= (self._settings.drop_stages or 0)])
-        return boxes[kept], np.bincount(windows, margins)[kept].astype(np.float64)
-
-    def _grouped(self, passed: Passed) -> Grouped:
-        settings, (boxes, margins) = self._settings, self._scored(passed)
-        if settings.plan == "pyramid":
-            return group_by_score(boxes, margins)
-        if settings.plan == "scaled":
-            groups = group_by_overlap(boxes, margins, settings.merge_overlap or 0)
-            return groups._replace(scores=groups.scores * groups.counts**0.25)
-        neighbours = settings.min_neighbors
-        groups = ungrouped(boxes, margins) if neighbours == 0 else group_like_opencv(boxes, margins, neighbours or 0)
-        # The count of windows ranks best; the best window's margin, squeezed below 1, settles ties.
-        return groups._replace(scores=groups.counts + 0.99 * groups.scores / (1 + groups.scores))
+        rebuild = functools.partial(Detector, config=Config(scan=self._given))
+        return rebuild, (self._model, self._preset, self._workers.jobs)

@@ -54,8 +54,8 @@ class Batch(NamedTuple):
     """Whether a window that fails the first stage hides the next, as in OpenCV."""
 
 
-class Plan(NamedTuple):
-    """All the work of scanning an image of one shape."""
+class Work(NamedTuple):
+    """All that a plan scans in an image of one shape."""
 
     octaves: list[Octave]
     batches: list[Batch]

@@ -1,31 +1,26 @@
-"""Our scan plan: shrink the image step by step, and pad each level so that objects at the edge are found."""
+"""One picture and its halvings, made once and shared by every cascade that scans it."""
 
-import functools
-
-from vj.detection.levels import Level, Plan, batches_of, octaves_of, row_count
-
-EDGE = 1 / 8
-"""The share of a window that may lie outside the image."""
+from vj.detection.levels import Octave, stack_octaves
+from vj.formats.images import Pixels
 
 
-@functools.lru_cache(maxsize=16)
-def pyramid_plan(
-    shape: tuple[int, ...],
-    window: tuple[int, int],
-    scale_factor: float,
-    step: float,
-    min_width: float,
-    max_width: float,
-) -> Plan:
-    """Each level comes from the nearest halving above it, so that its sharpness does not hang on the scale factor."""
-    pad_x, pad_y = round(window[0] * EDGE), round(window[1] * EDGE)
-    octaves, levels, scale, deepest = octaves_of(shape, 32), [], min_width / window[0], 0
-    while scale * window[0] <= max_width * (1 + 1e-9):
-        width, height = round(shape[1] / scale) + 2 * pad_x, round(shape[0] / scale) + 2 * pad_y
-        if width < window[0] or height < window[1]:
-            break
-        deepest = min(max(int(scale).bit_length(), 1), len(octaves)) - 1
-        ratio, rows = scale / 2**deepest, row_count(height, window[1], step)
-        levels.append(Level(octaves[deepest], ratio, ratio, -pad_x, -pad_y, width, rows, scale))
-        scale *= scale_factor
-    return Plan(octaves[: deepest + 1], batches_of(levels, step))
+class Pyramid:
+    """`planes` are grey or YCrCb, as `as_planes` gives them. The scanner resamples each level from an octave."""
+
+    def __init__(self, planes: Pixels) -> None:
+        self.planes = planes
+        self.shape = planes.shape[:2]
+        self._stacked: Pixels | None = None
+        self._depth = 0
+
+    @property
+    def has_colour(self) -> bool:
+        """A grey cascade reads only the first of the three planes."""
+        return self.planes.ndim == 3
+
+    def pixels(self, octaves: list[Octave]) -> Pixels:
+        """A flat array that holds at least these octaves."""
+        if self._stacked is None or len(octaves) > self._depth:
+            self._stacked = stack_octaves(self.planes, octaves)
+            self._depth = len(octaves)
+        return self._stacked

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vj.detection.levels import TILE_ROWS, Batch
-from vj.detection.scaled_plan import rounded, scaled_features, scaled_window
+from vj.detection.scaling import rounded, scaled_features, scaled_window
 from vj.errors import VjError
 from vj.formats.images import Pixels
 from vj.kernels.integral import tilted_scratch_size

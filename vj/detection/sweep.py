@@ -2,38 +2,19 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from vj.detection.detector import Detections, Detector
-from vj.detection.grouping import NESTED, SAME_OBJECT, suppressors_of
-from vj.detection.windows import clipped
-from vj.errors import SettingError, VjError
+from vj.detection.detector import Detector
+from vj.detection.pyramid import Pyramid
+from vj.detection.suppression import NESTED, SAME_OBJECT, suppressors_of
+from vj.detection.turning import parse_angles, turned, turned_back
+from vj.errors import SettingError
 from vj.formats.files import PathLike
-from vj.formats.images import Pixels, as_planes, grey_of
-
-MAX_ANGLES = 360
-_MAX_TURNED_SIDE = 32_000
-_SCORE, _ANGLE, _MODEL = 4, 5, 6
-
-Rows = NDArray[np.float64]
-"""x, y, width, height, score, angle and the model's number."""
-
-
-def parse_angles(text: str) -> list[float]:
-    """FROM:TO:STEP, or a list with commas, in degrees."""
-    try:
-        numbers = [float(word) for word in text.split(":" if ":" in text else ",")]
-        if ":" not in text:
-            return numbers
-        first, last, step = numbers
-        if step > 0 and 0 <= (last - first) / step <= MAX_ANGLES:
-            return [first + step * number for number in range(int((last - first) / step + 1e-9) + 1)]
-    except ValueError:
-        pass
-    raise SettingError(f"angles are FROM:TO:STEP, such as -60:60:20, in at most {MAX_ANGLES} steps; not '{text}'")
+from vj.formats.images import Pixels, as_planes
+from vj.model.boxes import clipped
+from vj.model.detections import Detections
 
 
 class Sweep:
@@ -50,108 +31,94 @@ class Sweep:
             raise SettingError(f"votes must be from 1 to the number of models, {len(detectors)}; not {votes}")
         if not len(angles) or not all(map(math.isfinite, angles)):
             raise SettingError(f"angles must be numbers, not {angles}")
-        self.detectors, self.mirror, self.votes = tuple(detectors), mirror, votes
+        self.detectors = tuple(detectors)
+        self.mirror = mirror
+        self.votes = votes
         self.angles = tuple(dict.fromkeys(round(180 - (180 - angle) % 360, 6) for angle in angles))
 
     def with_settings(self, **settings: float | str) -> "Sweep":
+        """With those scan settings changed in every detector."""
         other = copy.copy(self)
-        other.detectors = tuple(own.with_settings(**settings) for own in self.detectors)
+        other.detectors = tuple(detector.with_settings(**settings) for detector in self.detectors)
         return other
 
     def with_jobs(self, jobs: int | None) -> "Sweep":
+        """The same sweep on another number of threads."""
         other = copy.copy(self)
-        other.detectors = tuple(own.with_jobs(jobs) for own in self.detectors)
+        other.detectors = tuple(detector.with_jobs(jobs) for detector in self.detectors)
         return other
 
     @property
     def needs_colour(self) -> bool:
-        return any(own.needs_colour for own in self.detectors)
+        """Whether any model reads more than grey."""
+        return any(detector.needs_colour for detector in self.detectors)
 
     @property
     def threshold(self) -> float | None:
         """The one that all models share, if any."""
-        first, *others = {own.threshold for own in self.detectors}
+        first, *others = {detector.threshold for detector in self.detectors}
         return None if others else first
 
     def detect(self, image: Pixels | PathLike) -> Detections:
+        """`image` is a uint8 grey or BGR array, or a path."""
         planes = as_planes(image, self.needs_colour)
-        rows, windows, evaluated = [np.empty((0, 7))], 0, 0
-        for angle in self.angles if planes.size else ():
-            turned = _turned(planes, angle)
-            for is_mirrored in (False, True)[: 1 + self.mirror]:
-                for number, detector in enumerate(self.detectors):
-                    view = turned if detector.needs_colour else grey_of(turned)
-                    found = detector.detect_planes(view[:, ::-1] if is_mirrored else view)
-                    boxes = _turned_back(found.boxes, view.shape, planes.shape, angle, is_mirrored)
-                    rows.append(np.column_stack([boxes, found.scores, np.tile([angle, number], (len(boxes), 1))]))
-                    windows, evaluated = windows + found.windows, evaluated + found.learners_evaluated
-        best = self._merged(np.concatenate(rows), planes.shape)
-        angles, models = best[:, _ANGLE], best[:, _MODEL].astype(np.intp)
-        return Detections(clipped(best[:, :4], planes.shape), best[:, _SCORE], windows, evaluated, angles, models)
+        found = Detections.joined(list(self._found_in_each_view(planes)))
+        centres = found.boxes[:, :2] + found.boxes[:, 2:] / 2
+        is_inside = ((centres >= 0.5) & (centres <= np.subtract(planes.shape[1::-1], 0.5))).all(axis=1)
+        best = self._elected(_one_for_each_model(found.pick(is_inside).best_first()))
+        return best.replace(boxes=clipped(best.boxes, planes.shape))
 
-    def _merged(self, rows: Rows, shape: tuple[int, ...]) -> Rows:
-        centres = rows[:, :2] + rows[:, 2:4] / 2
-        rows = _best_first(rows[((centres >= 0.5) & (centres <= np.subtract(shape[1::-1], 0.5))).all(axis=1)])
-        # One model's box may lie inside another's, as an eye does in a face, but not inside its own.
-        apart = [
-            _local_maxima(_local_maxima(rows[rows[:, _MODEL] == own], False), True)
-            for own in range(len(self.detectors))
-        ]
-        rows = _best_first(np.concatenate(apart))
-        voters: dict[int, dict[float, float]] = {}
-        for row, suppressor in zip(rows, suppressors_of(rows[:, :4].copy(), SAME_OBJECT).tolist(), strict=True):
-            voters.setdefault(suppressor, {}).setdefault(row[_MODEL], row[_SCORE])
-        elected = {suppressor: list(own.values()) for suppressor, own in voters.items() if len(own) >= self.votes}
-        rows = rows[list(elected)]
-        rows[:, _SCORE] = [scores[self.votes - 1] for scores in elected.values()]
-        return _best_first(rows)
+    def _found_in_each_view(self, planes: Pixels) -> Iterator[Detections]:
+        for angle in self.angles if planes.size else ():
+            upright = turned(planes, angle)
+            for is_mirrored in (False, True) if self.mirror else (False,):
+                pyramid = Pyramid(upright[:, ::-1] if is_mirrored else upright)
+                for number, detector in enumerate(self.detectors):
+                    found = detector.detect_in(pyramid)
+                    yield found.replace(
+                        boxes=turned_back(found.boxes, pyramid.shape, planes.shape, angle, is_mirrored),
+                        angles=np.full(len(found), float(angle)),
+                        models=np.full(len(found), number, np.intp),
+                    )
+
+    def _elected(self, found: Detections) -> Detections:
+        """Each box votes for the best one that it overlaps, once for each model."""
+        ballots: dict[int, dict[int, float]] = {}
+        suppressors = suppressors_of(found.boxes, SAME_OBJECT).tolist()
+        for number, suppressor in enumerate(suppressors):
+            # A model that reports two classes in one place means both.
+            is_other_class = (
+                found.models[number] == found.models[suppressor] and found.labels[number] != found.labels[suppressor]
+            )
+            ballot = ballots.setdefault(number if is_other_class else suppressor, {})
+            ballot.setdefault(found.models[number], found.scores[number])
+        winners = {number: list(ballot.values()) for number, ballot in ballots.items() if len(ballot) >= self.votes}
+        scores = np.array([votes[self.votes - 1] for votes in winners.values()], np.float64)
+        return found.pick(np.array(list(winners), np.intp)).replace(scores=scores).best_first()
+
+
+def _one_for_each_model(found: Detections) -> Detections:
+    """One model's or class's box may lie inside another's, as an eye does in a face, but not inside its own."""
+    kept = [np.empty(0, np.intp)]
+    for model, label in sorted(set(zip(found.models.tolist(), found.labels, strict=True))):
+        members = np.flatnonzero((found.models == model) & (found.labels == label))
+        for overlap, nested in ((SAME_OBJECT, False), (NESTED, True)):
+            members = members[suppressors_of(found.boxes[members], overlap, nested) == np.arange(len(members))]
+        kept.append(members)
+    return found.pick(np.concatenate(kept)).best_first()
 
 
 Finder = Detector | Sweep
 
 
 def combined(detectors: Sequence[Detector], mirror: bool, angles: str | None, votes: int | None) -> Finder:
-    """A lone detector stays itself."""
+    """What a command's flags ask for. A lone detector stays itself."""
     if len(detectors) == 1 and not mirror and angles is None and votes is None:
         return detectors[0]
     turns = [0.0] if angles is None else parse_angles(angles)
     return Sweep(detectors, mirror=mirror, angles=turns, votes=1 if votes is None else votes)
 
 
-def _best_first(rows: Rows) -> Rows:
-    return rows[np.argsort(-rows[:, _SCORE], kind="stable")]
-
-
-def _local_maxima(rows: Rows, nested: bool) -> Rows:
-    return rows[suppressors_of(rows[:, :4].copy(), NESTED if nested else SAME_OBJECT, nested) == np.arange(len(rows))]
-
-
-def _rotation(angle: float) -> NDArray[np.float64]:
-    """From the turned picture to the original."""
-    cosine, sine = math.cos(math.radians(angle)), math.sin(math.radians(angle))
-    return np.array([[cosine, sine], [-sine, cosine]])
-
-
-def _turned(planes: Pixels, angle: float) -> Pixels:
-    """The whole picture, turned so that objects at that angle stand upright."""
-    if angle % 90 == 0:
-        return np.rot90(planes, -int(angle // 90))
-    import cv2
-
-    back, size = _rotation(angle), np.array(planes.shape[1::-1])
-    canvas = np.ceil(np.abs(back) @ size).astype(int)
-    if max(*canvas, *size) > _MAX_TURNED_SIDE or canvas.prod() > 4 * size.prod() + 2**26:
-        raise VjError(f"the picture is too long to turn by {angle:g} degrees")
-    matrix = np.column_stack([back, (size - 1) / 2 - back @ (canvas - 1) / 2])
-    flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
-    return np.asarray(cv2.warpAffine(planes, matrix, canvas.tolist(), None, flags, cv2.BORDER_REPLICATE), np.uint8)
-
-
-def _turned_back(
-    boxes: NDArray[np.int32], view: tuple[int, ...], shape: tuple[int, ...], angle: float, is_mirrored: bool
-) -> NDArray[np.float64]:
-    """Upright boxes around the ellipses that fill the turned ones: a square keeps its size at any angle."""
-    back, offsets = _rotation(angle), boxes[:, :2] + boxes[:, 2:] / 2 - np.divide(view[1::-1], 2)
-    centres = (offsets * (-1 if is_mirrored else 1, 1)) @ back.T + np.divide(shape[1::-1], 2)
-    sizes = np.sqrt(boxes[:, 2:].astype(float) ** 2 @ back**2)
-    return np.hstack([centres - sizes / 2, sizes])
+def as_sweep(finder: Finder) -> Sweep:
+    """For those who ask about the models, however many there are."""
+    return finder if isinstance(finder, Sweep) else Sweep([finder])

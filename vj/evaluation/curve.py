@@ -17,22 +17,26 @@ class Curve:
     objects: int
 
     @classmethod
-    def of(cls, scores: NDArray[np.float64], is_hit: NDArray[np.bool_], objects: int) -> Self:
+    def of(cls, scores: NDArray[np.float64], is_hit: NDArray[np.bool_], objects: int, one_by_one: bool = False) -> Self:
+        """From each detection's score and outcome. With `one_by_one`, equal scores count in their given order."""
         order = np.argsort(-scores, kind="stable")
-        is_last = np.diff(scores[order], append=-np.inf) != 0
-        return cls(
-            scores[order][is_last], np.cumsum(is_hit[order])[is_last], np.cumsum(~is_hit[order])[is_last], objects
-        )
+        is_point = (np.diff(scores[order], append=-np.inf) != 0) | one_by_one
+        hits = np.cumsum(is_hit[order])
+        false_positives = np.cumsum(~is_hit[order])
+        return cls(scores[order][is_point], hits[is_point], false_positives[is_point], objects)
 
     @property
     def recall(self) -> NDArray[np.float64]:
+        """The share of the objects that is found."""
         return self.hits / max(self.objects, 1)
 
     @property
     def precision(self) -> NDArray[np.float64]:
+        """The share of the detections that is right."""
         return self.hits / (self.hits + self.false_positives)
 
     def recall_at(self, false_positives: int) -> float:
+        """The most that is found with no more false positives."""
         return float(self.recall[self.false_positives <= false_positives].max(initial=0))
 
     @property
@@ -43,7 +47,17 @@ class Curve:
     @property
     def average_precision(self) -> float:
         """The area under the precision-recall curve, with precision made monotone, as in Pascal VOC from 2010."""
-        return float(np.diff(self.recall, prepend=0) @ np.maximum.accumulate(self.precision[::-1])[::-1])
+        return float(np.diff(self.recall, prepend=0) @ self._monotone_precision)
+
+    @property
+    def sampled_average_precision(self) -> float:
+        """The same curve's mean at recalls of 0, 0.01, ... 1, as in COCO (Lin and others 2014)."""
+        points = np.searchsorted(self.recall, np.linspace(0, 1, 101))
+        return float(np.append(self._monotone_precision, 0)[points].mean())
+
+    @property
+    def _monotone_precision(self) -> NDArray[np.float64]:
+        return np.maximum.accumulate(self.precision[::-1])[::-1]
 
     def at_threshold(self, threshold: float) -> tuple[float, int]:
         """Recall and false positives."""
@@ -58,4 +72,5 @@ class Curve:
         best = int((self.hits / (self.hits + self.false_positives + self.objects)).argmax())
         score = float(self.thresholds[best])
         below = float(self.thresholds[best + 1]) if best + 1 < len(self.thresholds) else score - abs(score) / 2
-        return next((own for digits in range(8) if below < (own := round((score + below) / 2, digits)) <= score), score)
+        shortest_first = (round((score + below) / 2, digits) for digits in range(8))
+        return next((threshold for threshold in shortest_first if below < threshold <= score), score)

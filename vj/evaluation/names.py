@@ -4,7 +4,7 @@ import os
 
 from vj.errors import VjError
 from vj.formats.annotations.locator import name_parts
-from vj.formats.annotations.marks import Picture
+from vj.formats.annotations.records import Picture
 from vj.formats.files import PathLike
 
 
@@ -15,6 +15,8 @@ def _entry(path: PathLike) -> str:
 
 
 class PictureNames:
+    """Finds a picture's number by a name for it."""
+
     def __init__(self, pictures: list[Picture]) -> None:
         self._pictures = pictures
         self._by_file = {os.path.realpath(picture.path): number for number, picture in enumerate(pictures)}

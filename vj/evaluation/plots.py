@@ -10,8 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import ScalarFormatter
 
 from vj.evaluation.curve import Curve
+from vj.formats.files import printable
+from vj.formats.outputs.kinds import FIGURE_STAMP
 
 _LONGEST_NAME = 50
+_MOST_IN_A_LEGEND = 20
+_LINES = ("-", "--", ":")
+"""There are ten colours."""
 
 
 def _axes(title: str, across: str, up: str) -> Axes:
@@ -22,23 +27,30 @@ def _axes(title: str, across: str, up: str) -> Axes:
 
 
 def _finished(axes: Axes, names: list[str]) -> bytes:
-    names = [name.encode(errors="replace").decode() for name in names]
+    names = list(map(printable, names))
     names = [name if len(name) <= _LONGEST_NAME else f"...{name[-_LONGEST_NAME:]}" for name in names]
-    legend = axes.legend(axes.get_lines(), names, loc="lower right" if "Recall" in axes.get_ylabel() else "lower left")
+    legend = axes.legend(
+        axes.get_lines()[:_MOST_IN_A_LEGEND],
+        names[:_MOST_IN_A_LEGEND],
+        loc="lower right" if "Recall" in axes.get_ylabel() else "lower left",
+        fontsize="medium" if len(names) < 6 else "x-small",
+    )
     for text in legend.get_texts():
         text.set_parse_math(False)
     buffer = io.BytesIO()
     assert isinstance(axes.figure, Figure)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        axes.figure.savefig(buffer, format="png", metadata={"Software": None})
+        axes.figure.savefig(buffer, format="png", metadata={"Software": FIGURE_STAMP})
     return buffer.getvalue()
 
 
 def roc_png(
-    curves: Mapping[str, Curve], title: str, points: Mapping[str, tuple[Sequence[int], Sequence[float]]] | None = None,
+    curves: Mapping[str, Curve],
+    title: str,
+    points: Mapping[str, tuple[Sequence[int], Sequence[float]]] | None = None,
     most: int = 0,
-) -> bytes:  # fmt: skip
+) -> bytes:
     """`points` are other people's false positives and recalls; `most` cuts the plot off at so many false positives."""
     axes = _axes(title, "False positives", "Recall (%)")
     most = most or max(10, *(int(curve.false_positives.max(initial=0)) for curve in curves.values()))
@@ -49,8 +61,8 @@ def roc_png(
             [*recall, recall[-1]],
             where="post",
         )
-    for own, marker in zip((points or {}).values(), "o^sv", strict=False):
-        axes.plot(*own, marker, color="black", fillstyle="none")
+    for published, marker in zip((points or {}).values(), "o^sv", strict=False):
+        axes.plot(*published, marker, color="black", fillstyle="none")
     lowest = min(100 * curve.recall_at(1) for curve in curves.values())
     axes.set_xscale("symlog", linthresh=1, linscale=0.3)
     axes.xaxis.set_major_formatter(ScalarFormatter())
@@ -59,9 +71,15 @@ def roc_png(
 
 
 def precision_recall_png(curves: Mapping[str, Curve], title: str) -> bytes:
+    """One line for each curve."""
     axes = _axes(title, "Recall (%)", "Precision (%)")
-    for curve in curves.values():
+    for number, curve in enumerate(curves.values()):
         precision = np.concatenate([curve.precision[:1], curve.precision]) if len(curve.hits) else np.zeros(1)
-        axes.step(100 * np.concatenate([[0], curve.recall]), 100 * precision, where="pre")
+        axes.step(
+            100 * np.concatenate([[0], curve.recall]),
+            100 * precision,
+            where="pre",
+            linestyle=_LINES[number // 10 % len(_LINES)],
+        )
     axes.set(xlim=(0, 100), ylim=(0, 101))
-    return _finished(axes, [f"{name} (AP {curve.average_precision:.3f})" for name, curve in curves.items()])
+    return _finished(axes, list(curves))

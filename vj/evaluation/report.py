@@ -1,76 +1,81 @@
-"""Assessments of one test set, side by side: as a table for the terminal, and as a folder of files."""
+"""Assessments of one test set, side by side: as text for the terminal, and as a folder of files."""
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
 
+from vj.evaluation import tables
 from vj.evaluation.assessment import Assessment
-from vj.formats.files import PathLike, whole_file
-from vj.formats.tables import TableWriter, as_text
+from vj.formats.files import printable
+from vj.formats.outputs.atomic import open_output
+from vj.formats.outputs.folders import OutputFolder
+from vj.formats.tables import TableWriter, as_text, text_table
 
 Named = Mapping[str, Assessment]
+REPORT_FILES = ("roc.png", "precision-recall.png", "roc.csv", "summary.json", "index.html")
 
 
 def _title(assessments: Named) -> str:
     first = next(iter(assessments.values()))
     protocol = first.protocol
-    return f"{len(first.pictures)} images, {first.curve.objects} objects; {protocol.name}: {protocol.description}"
+    classes = f" of {len(first.curves)} classes" if len(first.curves) > 1 else ""
+    return (
+        f"{len(first.results)} images, {first.curve.objects} objects{classes}; {protocol.name}: {protocol.description}"
+    )
 
 
-def _column(assessment: Assessment) -> dict[str, str]:
-    figures, point = assessment.summary(), "{recall:.1f}% with {false_positives} false"
-    cells = {
-        f"Recall at {count} false positives": f"{recall:.1f}%"
-        for count, recall in figures["recall_at_false_positives"].items()
-    }
-    cells["Recall at equal error"] = f"{figures['recall_at_equal_error']:.1f}%"
-    cells["Average precision"] = f"{figures['average_precision']:.3f}"
-    cells["Every detection"] = point.format(**figures["all"])
-    for key, label in (("at_threshold", "At its own threshold"), ("suggested", "At the suggested threshold")):
-        cells[label] = f"{figures[key]['threshold']:g}: {point.format(**figures[key])}" if key in figures else ""
-    cells["Windows scanned"] = f"{assessment.windows:,}" if assessment.windows else ""
-    cells["Features per window"] = f"{figures['features_per_window']:.1f}" if assessment.windows else ""
-    return cells
-
-
-def _rows(assessments: Named) -> list[list[str]]:
-    columns = [_column(own) for own in assessments.values()]
-    return [[label, *cells] for label in columns[0] if any(cells := [column[label] for column in columns])]
-
-
-def table(assessments: Named) -> str:
-    rows = [["", *assessments], *_rows(assessments)]
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ["   ".join([label.ljust(first), *map(str.rjust, cells, widths)]) for label, *cells in rows]
-    return "\n".join([_title(assessments), "", *lines])
+def as_text_tables(assessments: Named) -> str:
+    """For the terminal."""
+    summaries = {name: assessment.summary() for name, assessment in assessments.items()}
+    overview = tables.side_by_side(summaries)
+    parts = [_title(assessments), text_table(overview.header, overview.rows)]
+    for name, summary in summaries.items():
+        for title, header, rows in tables.class_tables(summary):
+            parts.append(f"{title}, for {printable(name)}:\n{text_table(header, rows)}")
+    return "\n\n".join(parts)
 
 
 def as_json(assessments: Named) -> str:
     """One summary, or several by name."""
-    summaries = {name: own.summary() for name, own in assessments.items()}
+    summaries = {name: assessment.summary() for name, assessment in assessments.items()}
     return json.dumps(summaries if len(summaries) > 1 else next(iter(summaries.values())), indent=2)
 
 
-def write_report(assessments: Named, folder: PathLike, commands: Mapping[str, str]) -> None:
+def write_report(assessments: Named, folder: OutputFolder, commands: Mapping[str, str]) -> None:
     """index.html comes last, so that it can be a Makefile's target."""
     from vj.evaluation.page import page
+
+    plots = _plots(assessments)
+    folder.start()
+    for name, data in plots.items():
+        folder.write(name, data)
+    with folder.writing("roc.csv") as partial, open_output(partial) as file:
+        table = TableWriter(file, ["threshold", "false_positives", "hits", "recall", "precision", "source"])
+        for name, assessment in assessments.items():
+            curve = assessment.curve
+            columns = (
+                curve.thresholds,
+                curve.false_positives,
+                curve.hits,
+                curve.recall.round(6),
+                curve.precision.round(6),
+            )
+            for row in zip(*(column.tolist() for column in columns), strict=True):
+                table.write([*row, as_text(name)])
+    folder.write("summary.json", f"{as_json(assessments)}\n".encode())
+    folder.write("index.html", page(assessments, _title(assessments), plots, commands))
+    folder.finish()
+
+
+def _plots(assessments: Named) -> dict[str, bytes]:
+    """A lone source's precision is drawn class by class."""
     from vj.evaluation.plots import precision_recall_png, roc_png
 
-    folder, curves = Path(folder), {name: own.curve for name, own in assessments.items()}
-    plots = {
-        "roc.png": roc_png(curves, "ROC"),
-        "precision-recall.png": precision_recall_png(curves, "Precision and recall"),
+    first, *others = assessments.values()
+    if others or len(first.curves) == 1:
+        lines = {f"{name} (AP {result.average_precision:.3f})": result.curve for name, result in assessments.items()}
+    else:
+        lines = {f"{label} (AP {first.average_precisions[label]:.3f})": curve for label, curve in first.curves.items()}
+    return {
+        "roc.png": roc_png({name: assessment.curve for name, assessment in assessments.items()}, "ROC"),
+        "precision-recall.png": precision_recall_png(lines, "Precision and recall"),
     }
-    for name, data in plots.items():
-        with whole_file(folder / name, "wb") as file:
-            file.write(data)
-    with whole_file(folder / "roc.csv") as file:
-        writer = TableWriter(file, ["threshold", "false_positives", "hits", "recall", "precision", "source"])
-        for name, own in curves.items():
-            columns = own.thresholds, own.false_positives, own.hits, own.recall.round(6), own.precision.round(6)
-            for row in zip(*(column.tolist() for column in columns), strict=True):
-                writer.write([*row, as_text(name)])
-    with whole_file(folder / "summary.json") as file:
-        file.write(as_json(assessments) + "\n")
-    with whole_file(folder / "index.html") as file:
-        file.write(page(assessments, _title(assessments), _rows(assessments), plots, commands))

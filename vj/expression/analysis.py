@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from vj.batch.frames import Frame, read_frames
 from vj.errors import SettingError, VjError
 from vj.expression.geometry import Points
 from vj.expression.parameters import Parameters, parameters_of
@@ -13,21 +14,26 @@ from vj.expression.tracking import Status, Tracker
 from vj.expression.unit_model import UnitModel
 from vj.expression.units import Units, active_units, expression_of
 from vj.formats.files import PathLike
-from vj.formats.images import Pixels, as_planes, find_images, read_image
-from vj.formats.video import is_video, read_frames
+from vj.formats.images import Pixels, as_planes, find_images
+from vj.formats.video import is_video
 
 
 class Movement(NamedTuple):
+    """A face, measured against its neutral frame."""
+
     points: Points
     parameters: Parameters
     units: Units
 
     @property
     def expression(self) -> str:
+        """Its name."""
         return expression_of(active_units(self.units))
 
 
 class Reading(NamedTuple):
+    """What one frame showed."""
+
     source: str
     image: Pixels
     status: Status
@@ -55,19 +61,41 @@ def frame_files(sources: Sequence[PathLike]) -> list[str]:
     return files
 
 
+def _frames(files: Sequence[str], colour: bool) -> Iterator[tuple[str, Frame]]:
+    return ((path, frame) for path in files for frame in read_frames(path, colour))
+
+
 def frames_of(files: Sequence[str], colour: bool = False) -> Iterator[tuple[str, Pixels]]:
-    for path in files:
-        yield from ((path, image) for image in (read_frames(path) if is_video(path) else [read_image(path, colour)]))
+    """What `analyse` takes."""
+    return ((path, frame.pixels) for path, frame in _frames(files, colour))
 
 
 def analyse(
     frames: Iterable[tuple[str, Pixels]], finder: PointFinder, model: UnitModel | None = None, face: int = 1
 ) -> Iterator[Reading]:
     """`frames` are names and grey or BGR images. The first that shows the face is taken as neutral."""
-    tracker, neutral, model = Tracker(finder, face), None, model or UnitModel()
+    tracker = Tracker(finder, face)
+    model = model or UnitModel()
+    neutral = None
     for source, image in frames:
-        (status, points), movement = tracker.step(as_planes(image)), None
-        if points is not None:
-            neutral = points if neutral is None else neutral
-            movement = Movement(points, parameters := parameters_of(points, neutral), model.units(parameters))
-        yield Reading(source, image, status, movement)
+        status, points = tracker.step(as_planes(image))
+        if points is None:
+            yield Reading(source, image, status, None)
+            continue
+        neutral = points if neutral is None else neutral
+        parameters = parameters_of(points, neutral)
+        yield Reading(source, image, status, Movement(points, parameters, model.units(parameters)))
+
+
+def analyse_files(
+    files: Sequence[str], finder: PointFinder, model: UnitModel, face: int, colour: bool
+) -> Iterator[tuple[Frame, Reading]]:
+    """Each reading with its frame, whose timing a drawn video keeps."""
+    waiting: list[Frame] = []
+
+    def images() -> Iterator[tuple[str, Pixels]]:
+        for path, frame in _frames(files, colour):
+            waiting.append(frame)
+            yield path, frame.pixels
+
+    return ((waiting.pop(), reading) for reading in analyse(images(), finder, model, face))

@@ -12,12 +12,13 @@ from vj.expression.geometry import Points, as_pairs, eye_span
 from vj.expression.parameters import LOWER_FACE, PARAMETERS, UPPER_FACE
 from vj.expression.units import EXPRESSIONS, UNITS, active_units
 from vj.formats.images import Pixels
+from vj.formats.outputs.kinds import FIGURE_STAMP
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_GREEN = (60, 230, 60)
-_BLACK = (0, 0, 0)
+_GREEN = (60, 230, 60, 255)
+_BLACK = (0, 0, 0, 255)
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _MOST_FRAMES_MARKED = 59
 _SUBPIXEL_BITS = 4
@@ -69,7 +70,7 @@ def plot_png(movements: list[Movement | None], origin: str) -> bytes:
     name_axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", metadata={"Software": None})
+    figure.savefig(buffer, format="png", metadata={"Software": FIGURE_STAMP})
     return buffer.getvalue()
 
 

@@ -10,11 +10,9 @@ from vj.errors import VjError
 from vj.expression.gabor import LEVELS, PLANES, SIDE
 from vj.expression.geometry import NAMES
 from vj.formats.files import PathLike
-from vj.formats.versioned import load_document, save_document
+from vj.formats.versioned import StoredFormat
 from vj.model.cascade import Part
 
-FORMAT = "vj-points"
-VERSION = 1
 PATCH_REACH = 10
 """How far from a point its features may lie, in pixels of the face's frame."""
 MAX_REACH = 28
@@ -65,9 +63,12 @@ class PointModel(Part, frozen=True):
     """How many it was trained on."""
 
 
+_FORMAT = StoredFormat("vj-points", PointModel)
+
+
 def load_point_model(path: PathLike | None = None) -> PointModel:
     """The model in a file, or else the bundled one."""
-    model = load_document(path or _BUNDLED, FORMAT, VERSION, PointModel)
+    model = _FORMAT.load(path or _BUNDLED)
     for shape, count in ((model.anchors, _ANCHOR_COUNT), (model.points, len(NAMES))):
         if len(shape.detectors) != count or not _is_covariance(shape.covariance, 2 * count):
             raise VjError(f"{path}: the shape of its {count} points is damaged")
@@ -84,4 +85,4 @@ def _is_covariance(rows: tuple[tuple[float, ...], ...], size: int) -> bool:
 
 def save_point_model(model: PointModel, path: PathLike) -> None:
     """Write it as JSON."""
-    save_document(model, path, FORMAT, VERSION)
+    _FORMAT.save(model, path)

@@ -26,11 +26,10 @@ from vj.expression.point_model import (
     PointModel,
     ShapeModel,
 )
-from vj.formats.annotations.csv_marks import ALIASES
 from vj.formats.annotations.locator import Locator
 from vj.formats.files import PathLike, read_text
 from vj.formats.images import Pixels, read_image
-from vj.formats.tables import read_rows
+from vj.formats.tables import IMAGE_ALIASES, read_rows
 from vj.kernels.histograms import coded_costs
 from vj.parallel import Workers
 from vj.progress import SILENT, Progress
@@ -76,7 +75,7 @@ def read_points(path: PathLike) -> list[PointsRow]:
     columns = [column.lower() for column in COLUMNS]
     locator = Locator(Path(path), None)
     rows = []
-    for row in read_rows(read_text(path), path, [["image", *columns]], ALIASES):
+    for row in read_rows(read_text(path), path, [["image", *columns]], IMAGE_ALIASES):
         if any(row.cells[column] for column in columns):
             picture = locator.locate(row.cells["image"])
             pairs = np.reshape([row.number(column) for column in columns], (-1, 2))

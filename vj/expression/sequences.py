@@ -10,7 +10,8 @@ from vj.expression.analysis import frame_files
 from vj.expression.units import EXPRESSIONS, expression_of
 from vj.formats.annotations.lines import numbered_lines
 from vj.formats.annotations.locator import Locator
-from vj.formats.files import PathLike, find_files, read_text
+from vj.formats.files import PathLike, read_text
+from vj.formats.search import find_files
 from vj.formats.tables import Row, number, read_rows
 
 _EMOTIONS = ("neutral", "anger", None, "disgust", "fear", "happiness", "sadness", "surprise")

@@ -11,12 +11,10 @@ from vj.errors import VjError
 from vj.expression.parameters import PARAMETERS, Parameters
 from vj.expression.units import UNITS, Units, units_by_threshold
 from vj.formats.files import PathLike
-from vj.formats.versioned import load_document, save_document
+from vj.formats.versioned import StoredFormat
 from vj.model.cascade import Part
 from vj.training.boosting.stump_svm import require_solver
 
-FORMAT = "vj-units"
-VERSION = 1
 _TYPICAL_MOVEMENT = 0.1
 _LINEAR_PENALTY = 1 / _TYPICAL_MOVEMENT**2
 _RBF_PENALTY = 5.0
@@ -98,13 +96,16 @@ def _fit_svm(values: NDArray[np.float64], labels: NDArray[np.bool_], kernel: str
     )
 
 
+_FORMAT = StoredFormat("vj-units", UnitModel)
+
+
 def load_unit_model(path: PathLike | None) -> UnitModel:
     """The model in a file, or else one that judges by thresholds alone."""
-    return UnitModel() if path is None else load_document(path, FORMAT, VERSION, UnitModel)
+    return UnitModel() if path is None else _FORMAT.load(path)
 
 
 def save_unit_model(model: UnitModel, path: PathLike) -> None:
     """Write it as JSON. A model without any SVM is refused."""
     if not model.svms:
         raise VjError(f"no unit has {_FEWEST_EXAMPLES} sequences that show it, so there is nothing to train")
-    save_document(model, path, FORMAT, VERSION)
+    _FORMAT.save(model, path)

@@ -1,27 +1,34 @@
-"""Find, load and save models, as our JSON or as OpenCV's XML."""
+"""Find and load models: our JSON, and OpenCV's XML."""
 
+import gzip
+import io
+import zlib
 from pathlib import Path
 
-from vj.errors import SettingError, VjError
-from vj.formats.files import PathLike, read_bytes, read_text, whole_file
-from vj.formats.model_json import decode_model, encode_model
+from vj.errors import VjError, about
+from vj.formats.files import PathLike, decode_text, read_bytes, read_start
+from vj.formats.model_json import MODEL_FORMAT
 from vj.formats.versioned import MAX_MODEL_BYTES
 from vj.model.model import Model
 from vj.model.scan_settings import ScanSettings
-from vj.model.validation import validate
 
+DEFAULT_MODEL = "face"
 _BUNDLED = Path(__file__).parent.parent / "models"
 _STOCK = (
     "OpenCV's stock cascades come with Debian's opencv-data, with the opencv-python 4 wheels, and from "
     "https://github.com/opencv/opencv/tree/4.x/data"
 )
+_GZIP_START = b"\x1f\x8b"
+_BOM = b"\xef\xbb\xbf"
 
 
 def bundled_models() -> list[str]:
+    """The names of the models that ship with vj."""
     return sorted(path.stem for path in _BUNDLED.glob("*.json"))
 
 
 def find_model(name: PathLike) -> Path:
+    """The file that a name means. A user's file goes before a bundled model of the same name."""
     if str(name) in bundled_models() and not Path(name).is_file():
         return _BUNDLED / f"{name}.json"
     if not Path(name).exists():
@@ -29,22 +36,33 @@ def find_model(name: PathLike) -> Path:
     return Path(name)
 
 
-def is_xml(path: PathLike) -> bool:
-    return Path(path).suffix.lower() == ".xml"
-
-
 def load_model(name: PathLike) -> Model:
-    """Load a bundled model by name, a model file, or an OpenCV cascade (*.xml)."""
+    """Load a bundled model by name, a model file, or an OpenCV cascade. A file's content tells which it is."""
     path = find_model(name)
-    content = read_bytes(path, MAX_MODEL_BYTES) if is_xml(path) else read_text(path, MAX_MODEL_BYTES)
-    try:
-        model = decode_model(content) if isinstance(content, str) else _from_opencv(content)
-        validate(model.cascade)
-        for preset in model.pruned:
-            model.cascade_for(preset)
-    except VjError as error:
-        raise VjError(f"{name}: {error}") from None
+    data = read_bytes(path, MAX_MODEL_BYTES)
+    with about(name):
+        if data.startswith(_GZIP_START):
+            data = _unpacked(data)
+        is_xml = data.removeprefix(_BOM).lstrip().startswith(b"<")
+        model = _from_opencv(data) if is_xml else MODEL_FORMAT.decode(decode_text(data, name))
+        model.validate()
     return model
+
+
+def is_own_format(path: PathLike) -> bool:
+    """Whether a model is a file of our JSON, and not a bundled one or OpenCV's."""
+    return Path(path).is_file() and read_start(path).removeprefix(_BOM).lstrip().startswith(b"{")
+
+
+def _unpacked(data: bytes) -> bytes:
+    try:
+        with gzip.open(io.BytesIO(data)) as file:
+            content = file.read(MAX_MODEL_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise VjError(f"damaged gzip file ({error})") from None
+    if len(content) > MAX_MODEL_BYTES:
+        raise VjError(f"unpacked, the file is over the limit of {MAX_MODEL_BYTES >> 20} MB")
+    return content
 
 
 def _from_opencv(data: bytes) -> Model:
@@ -52,46 +70,3 @@ def _from_opencv(data: bytes) -> Model:
 
     settings = ScanSettings(plan="opencv")
     return Model(decode_cascade(data), {"fast": settings, "balanced": settings, "thorough": settings})
-
-
-def save_model(model: Model, path: PathLike, old_layout: bool = False) -> list[str]:
-    """Write OpenCV's XML if the name ends in .xml, and otherwise JSON. Returns what the file could not keep."""
-    if old_layout and not is_xml(path):
-        raise SettingError("the old layout is for .xml files")
-    text, differences = _for_opencv(model, old_layout) if is_xml(path) else (encode_model(model), [])
-    with whole_file(path) as file:
-        file.write(text)
-    return differences
-
-
-def _for_opencv(model: Model, old_layout: bool) -> tuple[str, list[str]]:
-    from vj.formats.opencv_xml import MIN_DEVIATION
-    from vj.formats.opencv_xml_writer import encode_cascade
-    from vj.model.classic import classic, for_counting
-
-    original, raised = model.cascade, for_counting(model)
-    exported, differences = classic(raised), []
-    if len(exported.stages) != len(original.stages):
-        differences.append(
-            f"The running sum is tested at {len(exported.stages)} points instead of {len(original.stages)}, and starts "
-            "afresh at each, so the scan is slower and a few more windows pass."
-        )
-    if raised != original:
-        change = raised.stages[-1].threshold - original.stages[-1].threshold
-        differences.append(
-            f"The last threshold is {change:.2f} higher, since OpenCV counts windows and does not weigh them."
-        )
-    if original.min_deviation not in (None, MIN_DEVIATION):
-        differences.append(
-            f"OpenCV drops windows whose deviation is {MIN_DEVIATION:g} or less; "
-            f"the model's limit is {original.min_deviation:g}."
-        )
-    if model.box != (1, 1):
-        differences.append(
-            "OpenCV reports whole windows; the object fills {:.0%} by {:.0%} of each.".format(*model.box)
-        )
-    if model.settings("balanced").plan != "opencv":
-        differences.append(
-            "The presets are left out: OpenCV scans and groups in its own way, and misses objects cut by the edge."
-        )
-    return encode_cascade(exported, old_layout), differences

@@ -5,13 +5,13 @@ opencv_haartraining, has an element for each node, with its feature inside.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Mapping
 from xml.etree.ElementTree import Element
 
 import numpy as np
 from msgspec.structs import replace
 
-from vj.errors import VjError
+from vj.errors import VjError, about
 from vj.formats.xml import parse_xml
 from vj.model.cascade import Cascade, Feature, Haar, Lbp, Node, Stage, Tree
 from vj.model.validation import MAX_NODES, MAX_NUMBER
@@ -21,16 +21,8 @@ MIN_DEVIATION = 10.0
 THRESHOLD_SLACK = np.float32(1e-5)
 """OpenCV lowers every stage's threshold by this."""
 
-# The numbers of one node: left child, right child and feature, then a threshold or eight subset words.
-_HAAR_NODE_SIZE = 4
-_LBP_NODE_SIZE = 11
-
-
-class _TreeNumbers(NamedTuple):
-    """A tree as the new layout stores it."""
-
-    nodes: list[float]
-    leaves: list[float]
+_NODE_SIZES = {"HAAR": 4, "LBP": 11}
+"""The numbers of one node: left child, right child and feature, then a threshold or eight subset words."""
 
 
 def decode_cascade(data: bytes) -> Cascade:
@@ -132,41 +124,46 @@ def _new_layout(model: Element) -> Cascade:
         raise VjError("<stageType> should be BOOST")
     if kind not in ("HAAR", "LBP"):
         raise VjError(f"{kind[:20]} cascades are not supported, nor are they by OpenCV 4; only boosted HAAR and LBP")
-    features = [_haar(item) if kind == "HAAR" else _lbp(item) for item in _child(model, "features")]
-    size = _HAAR_NODE_SIZE if kind == "HAAR" else _LBP_NODE_SIZE
+    features = dict(enumerate(_haar(item) if kind == "HAAR" else _lbp(item) for item in _child(model, "features")))
     elements = _child(model, "stages")
-    trees_by_stage = [[_tree_numbers(tree) for tree in _child(stage, "weakClassifiers")] for stage in elements]
-    lengths = [len(tree.nodes) for trees in trees_by_stage for tree in trees]
-    if sum(lengths) > size * MAX_NODES:
+    lengths = [len((nodes.text or "").split()) for nodes in elements.iter("internalNodes")]
+    if sum(lengths) > _NODE_SIZES[kind] * MAX_NODES:
         raise VjError(f"the cascade has over {MAX_NODES:,} nodes")
-    only_stumps = set(lengths) == {size}
+    only_stumps = set(lengths) == {_NODE_SIZES[kind]}
     stages = []
-    for number, (element, trees) in enumerate(zip(elements, trees_by_stage, strict=True)):
-        try:
-            learners = [_in_order(_nodes(tree.nodes, size, features, only_stumps), tree.leaves) for tree in trees]
-            stages.append(_stage(learners, _number(element, "stageThreshold")))
-        except VjError as error:
-            raise VjError(f"stage {number}: {error}") from None
+    for number, element in enumerate(elements):
+        with about(f"stage {number}"):
+            stages.append(decode_stage(element, kind, features, only_stumps))
     window = _whole(_number(model, "width")), _whole(_number(model, "height"))
     return Cascade(window, tuple(stages), MIN_DEVIATION if kind == "HAAR" else None)
 
 
-def _tree_numbers(tree: Element) -> _TreeNumbers:
-    return _TreeNumbers(nodes=_numbers(_child(tree, "internalNodes")), leaves=_numbers(_child(tree, "leafValues")))
+def decode_stage(element: Element, kind: str, features: Mapping[int, Feature], only_stumps: bool = False) -> Stage:
+    """One stage of the new layout. `kind` is HAAR or LBP."""
+    trees = []
+    for tree in _child(element, "weakClassifiers"):
+        nodes = _nodes(_numbers(_child(tree, "internalNodes")), _NODE_SIZES[kind], features, only_stumps)
+        trees.append(_in_order(nodes, _numbers(_child(tree, "leafValues"))))
+    return _stage(trees, _number(element, "stageThreshold"))
 
 
-def _nodes(numbers: list[float], size: int, features: list[Feature], only_stumps: bool) -> list[Node]:
+def features_named_in(stage: Element, kind: str) -> set[int]:
+    """The numbers of the features that a stage reads."""
+    return {_whole(index) for nodes in stage.iter("internalNodes") for index in _numbers(nodes)[2 :: _NODE_SIZES[kind]]}
+
+
+def _nodes(numbers: list[float], size: int, features: Mapping[int, Feature], only_stumps: bool) -> list[Node]:
     if len(numbers) % size:
         raise VjError(f"<internalNodes> should hold {size} numbers a node")
     nodes = []
     for start in range(0, len(numbers), size):
         left, right, index = map(_whole, numbers[start : start + 3])
-        if not 0 <= index < len(features):
-            raise VjError(f"a node names feature {index}, of {len(features)}")
+        if index not in features:
+            raise VjError(f"a node names feature {index}, which there is not")
         if only_stumps and -1 <= min(left, right) <= max(left, right) <= 0:
             left, right = 0, -1  # OpenCV's shortcut for stumps ignores their order.
         rest = numbers[start + 3 : start + size]
-        if size == _HAAR_NODE_SIZE:
+        if size == _NODE_SIZES["HAAR"]:
             nodes.append(Node(features[index], threshold=_as_float32(rest[0]), left=left, right=right))
         else:
             nodes.append(Node(features[index], threshold=0.0, subset=tuple(map(_whole, rest)), left=left, right=right))

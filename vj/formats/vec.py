@@ -1,6 +1,6 @@
 """OpenCV's .vec sample files.
 
-A header gives the count, a sample's area and two unused numbers. Each sample is a zero byte and then its pixels, as
+A header gives the count, a sample's area and four unused bytes. Each sample is a zero byte and then its pixels, as
 little-endian 16-bit numbers, so that every second byte is a grey level.
 """
 
@@ -10,11 +10,13 @@ import struct
 import numpy as np
 
 from vj.errors import VjError
-from vj.formats.files import PathLike, read_bytes, whole_file
+from vj.formats.files import PathLike, read_bytes
 from vj.formats.images import Pixels
+from vj.formats.outputs.atomic import atomic_write
+from vj.formats.outputs.kinds import VEC_STAMP
 from vj.model.validation import MAX_WINDOW_SIDE, MIN_WINDOW_SIDE
 
-_HEADER = struct.Struct("<iihh")
+_HEADER = struct.Struct("<ii4s")
 
 
 def read_vec(path: PathLike, window: tuple[int, int] | None = None) -> Pixels:
@@ -58,5 +60,5 @@ def write_vec(path: PathLike, samples: Pixels) -> None:
     count, height, width = samples.shape
     records = np.zeros((count, 1 + 2 * height * width), np.uint8)
     records[:, 1::2] = samples.reshape(count, -1)
-    with whole_file(path, "wb") as file:
-        file.write(_HEADER.pack(count, height * width, 0, 0) + records.tobytes())
+    with atomic_write(path, "wb") as file:
+        file.write(_HEADER.pack(count, height * width, VEC_STAMP) + records.tobytes())

@@ -2,12 +2,15 @@
 
 import contextlib
 import hashlib
+import pickle
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import config
+from numba.core import config, serialize
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 
 GUARDED = bool(getattr(config, "BOUNDSCHECK", False))
 
@@ -25,13 +28,41 @@ _FINGERPRINT = _fingerprint()
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
+class _CheckedCode(CompileResultCacheImpl):
+    """Machine code with a changed byte would still load, and then crash. zlib keeps a checksum."""
+
+    def reduce(self, result: Any) -> bytes:
+        return zlib.compress(serialize.dumps(super().reduce(result)), level=0)
+
+    def rebuild(self, context: Any, stored: bytes) -> Any:
+        return super().rebuild(context, pickle.loads(zlib.decompress(stored)))
+
+
+class _ForgivingCache(FunctionCache):
+    """A cache only saves time, so one that is damaged, full or locked means compiling again."""
+
+    _impl_class = _CheckedCode
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # Unpickling damaged bytes can raise anything.
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with contextlib.suppress(Exception):
+            super().save_overload(signature, result)
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile an entry point on first use, and keep the machine code between processes."""
     # Numba names a cache entry after the function and watches only its own file, not those of its callees.
     function.__qualname__ += f"_{_FINGERPRINT}"
     compiled: Any = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # No writable cache folder: compile in every process.
-        compiled.enable_caching()
+        compiled._cache = _ForgivingCache(function)
     return compiled
 
 

@@ -43,3 +43,17 @@ def _widened(start: float, size: float, margin: float) -> slice:
     first = round(start - margin * size)
     stop = round(start + (1 + margin) * size)
     return slice(max(first, 0), max(stop, 0))
+
+
+def clipped(boxes: NDArray[np.float64], shape: tuple[int, ...]) -> NDArray[np.int32]:
+    """In whole pixels, and cut to a picture of that height and width. One outside it gets a side of 0 or less."""
+    corners = np.rint(boxes[:, :2])
+    far = np.minimum(corners + np.rint(boxes[:, 2:]), shape[1::-1])
+    near = np.maximum(corners, 0)
+    return np.hstack([near, far - near]).astype(np.int32)
+
+
+def resized(boxes: NDArray[np.float64], factors: Sequence[float]) -> NDArray[np.float64]:
+    """With width and height multiplied, about the same centres."""
+    sizes = boxes[:, 2:] * factors
+    return np.hstack([boxes[:, :2] + (boxes[:, 2:] - sizes) / 2, sizes])

@@ -1,13 +1,15 @@
-"""A cascade together with how to scan with it and where it came from."""
+"""A cascade together with what it finds, how to scan with it and where it came from."""
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 from msgspec.structs import replace
 
 from vj.errors import SettingError, VjError, suggest
 from vj.model.cascade import Cascade, Part
-from vj.model.scan_settings import PRESETS, ScanSettings, default_settings
+from vj.model.classes import MAX_CLASSES
+from vj.model.scan_settings import DEFAULT_SETTINGS, PRESETS, ScanSettings
+from vj.model.validation import validate
 
 Preset = Literal["fast", "balanced", "thorough"]
 _Share = Annotated[float, Meta(ge=0.05, le=4)]
@@ -16,29 +18,43 @@ BoxShare = tuple[_Share, _Share]
 
 
 class Model(Part, frozen=True):
+    """What a model file holds."""
+
     cascade: Cascade
-    presets: dict[Preset, ScanSettings] = {}  # noqa: RUF012 - msgspec copies it
-    training: dict[str, Any] = {}  # noqa: RUF012
+    presets: dict[Preset, ScanSettings] = field(default_factory=dict)
+    training: dict[str, Any] = field(default_factory=dict)
     """The config, seed, data summary and validation figures. Nothing reads them to detect."""
     box: BoxShare = (1.0, 1.0)
-    pruned: dict[Preset, tuple[float, ...]] = {}  # noqa: RUF012
+    pruned: dict[Preset, tuple[float, ...]] = field(default_factory=dict)
     """A preset's own, tighter thresholds for the stages. It stops where they do."""
+    classes: Annotated[tuple[str, ...], Meta(max_length=MAX_CLASSES)] = ()
+    """The names of what it finds, if its labels had any."""
 
     def cascade_for(self, preset: str) -> Cascade:
+        """The cascade with a preset's rejection thresholds."""
         stages = self.cascade.stages
-        if (thresholds := next((own for name, own in self.pruned.items() if name == preset), None)) is None:
+        thresholds = next((thresholds for name, thresholds in self.pruned.items() if name == preset), None)
+        if thresholds is None:
             return self.cascade
         if not 0 < len(thresholds) <= len(stages):
             raise VjError(f"the {preset} preset has {len(thresholds)} thresholds for {len(stages)} stages")
-        tightened = (replace(stage, threshold=own) for stage, own in zip(stages, thresholds, strict=False))
+        tightened = [replace(stage, threshold=threshold) for stage, threshold in zip(stages, thresholds, strict=False)]
         return replace(self.cascade, stages=tuple(tightened))
 
     def settings(self, preset: str, plan: str | None = None) -> ScanSettings:
         """A stored preset over the defaults. One that was made for another plan than the given one does not apply."""
         if preset not in PRESETS:
             raise SettingError(f"no preset '{preset}'; {suggest(preset, PRESETS)}")
-        stored = next((own for name, own in self.presets.items() if name == preset), ScanSettings())
-        own_plan = stored.plan or "pyramid"
-        if plan not in (None, own_plan):
-            return default_settings(plan or own_plan, preset)
-        return stored.over(default_settings(own_plan, preset))
+        stored = next((settings for name, settings in self.presets.items() if name == preset), ScanSettings())
+        stored_plan = stored.plan or "pyramid"
+        if plan is not None and plan != stored_plan:
+            return DEFAULT_SETTINGS[plan][preset]
+        return stored.over(DEFAULT_SETTINGS[stored_plan][preset])
+
+    def validate(self) -> None:
+        """Raise VjError unless the model is safe to hand to the kernels."""
+        validate(self.cascade)
+        for preset in self.pruned:
+            self.cascade_for(preset)
+        if len(self.classes) > 1:
+            raise VjError(f"a plain cascade finds one class, and this one names {len(self.classes)}")

@@ -34,17 +34,30 @@ class ScanSettings(Part, frozen=True):
     """A window's margins over so many of the last thresholds add up to its score."""
 
     def over(self, below: "ScanSettings") -> "ScanSettings":
+        """These settings, with their gaps filled from `below`."""
         given = {name: value for name, value in msgspec.structs.asdict(self).items() if value is not None}
         return msgspec.structs.replace(below, **given)
 
 
-def default_settings(plan: str, preset: str) -> ScanSettings:
-    if plan == "opencv":  # Its score counts windows, so a threshold of 4 is OpenCV's default of three neighbours.
-        return ScanSettings("opencv", {"fast": 1.25, "balanced": 1.1, "thorough": 1.05}[preset], threshold=4)
-    if plan == "scaled":
-        step = {"fast": 1.5, "balanced": 1.0, "thorough": 1.0}[preset]
-        return ScanSettings("scaled", 1.25, step, threshold="none", merge_overlap=0.3)
-    return ScanSettings("pyramid", 1.25, {"fast": 3, "balanced": 2, "thorough": 1}[preset], threshold="none")
+DEFAULT_SETTINGS = {
+    "pyramid": {
+        "fast": ScanSettings("pyramid", scale_factor=1.25, step=3, threshold="none"),
+        "balanced": ScanSettings("pyramid", scale_factor=1.25, step=2, threshold="none"),
+        "thorough": ScanSettings("pyramid", scale_factor=1.25, step=1, threshold="none"),
+    },
+    # This plan's score counts windows, so a threshold of 4 is OpenCV's default of three neighbours.
+    "opencv": {
+        "fast": ScanSettings("opencv", scale_factor=1.25, threshold=4),
+        "balanced": ScanSettings("opencv", scale_factor=1.1, threshold=4),
+        "thorough": ScanSettings("opencv", scale_factor=1.05, threshold=4),
+    },
+    "scaled": {
+        "fast": ScanSettings("scaled", scale_factor=1.25, step=1.5, threshold="none", merge_overlap=0.3),
+        "balanced": ScanSettings("scaled", scale_factor=1.25, step=1.0, threshold="none", merge_overlap=0.3),
+        "thorough": ScanSettings("scaled", scale_factor=1.25, step=1.0, threshold="none", merge_overlap=0.3),
+    },
+}
+"""The lowest layer, for each plan and preset."""
 
 
 def checked_settings(**given: Any) -> ScanSettings:

@@ -8,8 +8,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from vj.detection.detector import Detector
+from vj.detection.pyramid import Pyramid
+from vj.evaluation.matching import match_by_overlap, scores_of_objects
 from vj.formats.dataset_folder import ZOOM, Dataset
-from vj.model.boxes import overlaps
 from vj.model.config import Config
 from vj.model.model import Model, Preset
 from vj.model.scan_settings import ScanSettings
@@ -44,7 +45,6 @@ _FEWEST_VIEWS = 400
 _MOST_VIEWS = 2000
 _VIEWS_PER_SHEET = 49
 _MAX_PIXELS = 80e6
-_FOUND_OVERLAP = 0.5
 _OBJECTS_PER_MEGAPIXEL = 10
 _LEAST_OBJECTS = 50
 _BELOW_THE_SMALLEST = 0.6
@@ -187,11 +187,10 @@ class _Trials:
         min_size = object_width / 1.5 * (detector.settings.scale_factor or 1.25) ** phase
         max_size = 1.5 * object_width
         min_size = min(max(min_size, window_width), max_size)  # Only a very coarse scale factor gets this far.
-        found = detector.with_settings(min_size=min_size, max_size=max_size).detect_planes(sheet.pixels)
-        is_hit = overlaps(sheet.boxes, found.boxes) > _FOUND_OVERLAP
-        return np.where(is_hit, found.scores, -np.inf).max(axis=1, initial=-np.inf)
+        found = detector.with_settings(min_size=min_size, max_size=max_size).detect_in(Pyramid(sheet.pixels))
+        return scores_of_objects(match_by_overlap(found.boxes, sheet.boxes), found.scores, len(sheet.boxes))
 
     def _false_scores(self, detector: Detector, number: int) -> Array:
         scene = background_scene(self._dataset, number)
-        found = detector.detect_planes(scene.pixels)
+        found = detector.detect_in(Pyramid(scene.pixels))
         return found.scores[scene.are_background(found.boxes)]

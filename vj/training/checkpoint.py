@@ -8,17 +8,17 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from vj.errors import VjError, differences
+from vj.errors import VjError, about, differences
 from vj.formats.dataset_folder import Dataset
-from vj.formats.files import naming, whole_file
+from vj.formats.files import wrap_os_errors
 from vj.formats.images import Pixels
+from vj.formats.outputs.atomic import atomic_write
+from vj.formats.versioned import StoredFormat
 from vj.model.cascade import Cascade, Stage
 from vj.model.validation import validate
 from vj.training.state import Round, State
 from vj.training.stopping import Stop
 
-FORMAT = "vj-checkpoint"
-VERSION = 1
 # All that NumPy, zipfile and msgspec raise on a damaged file.
 _READING_ERRORS = (
     AttributeError,
@@ -30,19 +30,19 @@ _READING_ERRORS = (
     SyntaxError,
     TokenError,
     ValueError,
-    msgspec.MsgspecError,
     zipfile.BadZipFile,
 )
 
 
 class _Record(msgspec.Struct):
-    format: str
-    version: int
     job: dict[str, Any]
     stages: list[Stage]
     rounds: list[Round]
     stopped: str
     """The stop's sentence, or nothing while the training goes on."""
+
+
+_FORMAT = StoredFormat("vj-checkpoint", _Record, key=None)
 
 
 class Checkpoint:
@@ -59,21 +59,17 @@ class Checkpoint:
     def save(self, state: State) -> None:
         """Replace the file in one step, so that an interruption leaves the previous round's."""
         record = _Record(
-            format=FORMAT,
-            version=VERSION,
             job=self._job,
             stages=state.stages,
             rounds=state.rounds,
             stopped=state.stop.sentence() if state.stop else "",
         )
-        with whole_file(self.path, "wb") as file:
-            np.savez(file, record=np.frombuffer(msgspec.json.encode(record), np.uint8), negatives=state.negatives)
+        with atomic_write(self.path, "wb") as file:
+            np.savez(file, record=np.frombuffer(_FORMAT.encode(record).encode(), np.uint8), negatives=state.negatives)
 
     def load(self) -> State:
         """The saved state. A file that is damaged, or of another job, raises a VjError."""
         record, negatives = self._read()
-        if (record.format, record.version) != (FORMAT, VERSION):
-            raise VjError(f"{self.path}: checkpoint format {record.version} needs a newer vj")
         if changes := sorted(differences(record.job, self._job)):
             raise VjError(
                 f"{self.path}: cannot resume, since {'; '.join(changes)}. Undo that, or delete it to start afresh"
@@ -88,11 +84,11 @@ class Checkpoint:
 
     def _read(self) -> tuple[_Record, Pixels]:
         try:
-            with naming(self.path), open(self.path, "rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+            with wrap_os_errors(self.path), open(self.path, "rb") as file, np.lib.npyio.NpzFile(file) as arrays:
                 if any(member.compress_type for member in zipfile.ZipFile(file).infolist()):
                     raise ValueError("it is compressed")
-                record = msgspec.json.decode(arrays["record"].tobytes(), type=_Record)
-                return record, arrays["negatives"]
+                with about(self.path):
+                    return _FORMAT.decode(arrays["record"].tobytes().decode()), arrays["negatives"]
         except _READING_ERRORS as error:
             raise self._damaged(error) from None
 

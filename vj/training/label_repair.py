@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from vj.dataset.patches import Pose, cut_patch, plain_windows
 from vj.detection.detector import Detector
+from vj.detection.pyramid import Pyramid
 from vj.errors import listed
 from vj.formats.dataset_folder import MARGIN, ZOOM, Background, Dataset
 from vj.model.cascade import Cascade, Stage
@@ -107,7 +108,7 @@ def _suspects_in(dataset: Dataset, number: int, detector: Detector) -> list[_Sus
     _, _, labelled_widths, _ = scene.boxes.T
     window_width, _ = dataset.window
     min_size = max(0.7 * labelled_widths.min(), window_width)
-    found = detector.with_settings(min_size=min_size).detect_planes(scene.pixels)
+    found = detector.with_settings(min_size=min_size).detect_in(Pyramid(scene.pixels))
     is_suspect = scene.are_background(found.boxes)
     return [
         _Suspect(score, number, tuple(box))

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 import vj
 from vj.dataset.patches import mean_window
-from vj.errors import VjError
+from vj.errors import SettingError, VjError
 from vj.formats.config_yaml import load_config
 from vj.formats.dataset_folder import Dataset, open_dataset
 from vj.formats.files import PathLike
@@ -56,6 +56,10 @@ def train(
     config = load_config(config)
     dataset = dataset if isinstance(dataset, Dataset) else open_dataset(dataset)
     check_config(dataset, config)
+    if len(dataset.index.classes) > 1:
+        raise SettingError(
+            f"a plain cascade finds one class; choose it with --label: {', '.join(dataset.index.classes[:20])}"
+        )
     job = {"seed": seed, "config": config, "data": dataset.summary()}
     saved = Checkpoint(Path(checkpoint), job, dataset) if checkpoint else None
     state = _starting_state(saved, resume, progress)
@@ -75,7 +79,9 @@ def train(
         progress.say(f"Stopped at {state.learners} learners: {stopped}.")
 
         pruned = prune_presets(cascade, dataset, setup.config, workers)
-        model = Model(cascade, box=config.dataset.box or dataset.index.box, pruned=pruned)
+        model = Model(
+            cascade, box=config.dataset.box or dataset.index.box, pruned=pruned, classes=dataset.index.classes
+        )
         calibrated = calibrate(model, dataset, config, workers, progress)
 
     progress.say("\n".join(advice(dataset, stop.reason, calibrated.figures["balanced"])))

@@ -4,16 +4,30 @@ import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from vj.errors import VjError
+from vj.formats.files import read_bytes, read_start
 from vj.formats.images import SUFFIXES
 
-NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _NAMED = re.compile(
     rf"""["']?(.*\.(?:{"|".join(sorted(suffix[1:] for suffix in SUFFIXES))}))["']?(?:[\s,;]+(.*))?""", re.IGNORECASE
 )
 _MAX_NAME_SEARCH = 4096
 _LINES_TO_RECOGNISE = 5
+
+
+class NamedLine(NamedTuple):
+    """A line that starts with a picture's name."""
+
+    name: str
+    words: list[str]
+
+
+def read_lenient(path: Path, whole: bool = False) -> str:
+    """The start of any file as text, to see what it is. It may be a licence in another encoding."""
+    return (read_bytes(path) if whole else read_start(path)).decode("utf-8-sig", errors="replace")
 
 
 def numbered_lines(text: str, path: Path | str) -> Iterator[tuple[str, str]]:
@@ -24,13 +38,16 @@ def numbered_lines(text: str, path: Path | str) -> Iterator[tuple[str, str]]:
 
 
 def first_lines(text: str) -> list[str]:
-    return [line for _, line in numbered_lines(text[:65536], "")][:_LINES_TO_RECOGNISE]
+    """Enough of them to tell a format by."""
+    return [line for _, line in itertools.islice(numbered_lines(text[:65536], ""), _LINES_TO_RECOGNISE)]
 
 
-def name_and_words(line: str) -> tuple[str, list[str]] | None:
+def name_and_words(line: str) -> NamedLine | None:
     """Split a line after an image's name, which may hold spaces."""
     match = _NAMED.fullmatch(line[:_MAX_NAME_SEARCH])
-    return (match[1], re.findall(r"[^\s,;]+", line[match.start(2) :] if match[2] else "")) if match else None
+    if not match:
+        return None
+    return NamedLine(match[1], re.findall(r"[^\s,;]+", line[match.start(2) :]) if match[2] else [])
 
 
 def below_title(text: str, path: Path) -> Iterator[tuple[str, str]]:
@@ -57,13 +74,15 @@ def first_block_row(text: str) -> list[str]:
 def counted_blocks(text: str, path: Path) -> Iterator[tuple[str, str, list[tuple[str, str]]]]:
     """A name, a count, and that many rows, over and over. WIDER puts a row of zeros after a count of 0."""
     lines = list(numbered_lines(text, path))
-    at = _first_count([line for _, line in lines]) - 1
-    while at < len(lines):
-        where, name = lines[at]
-        count = lines[at + 1][1] if at + 1 < len(lines) else ""
-        if not count.isdecimal() or len(count) > 9 or at + 2 + int(count) > len(lines):
+    texts = [line for _, line in lines] + ["", ""]
+    start = max(_first_count(texts[:-2]) - 1, 0)
+    while start < len(lines):
+        where, name = lines[start]
+        count = texts[start + 1]
+        first_row = start + 2
+        if not count.isdecimal() or len(count) > 9 or first_row + int(count) > len(lines):
             raise VjError(f"{where}: expected a count after '{name[:60]}', and that many rows")
-        yield where, name, lines[at + 2 : at + 2 + int(count)]
-        at += 2 + int(count)
-        if not int(count) and at < len(lines) and re.fullmatch(r"0(\s+0){3,}", lines[at][1]):
-            at += 1
+        start = first_row + int(count)
+        yield where, name, lines[first_row:start]
+        if not int(count) and re.fullmatch(r"0(\s+0){3,}", texts[start]):
+            start += 1

@@ -1,14 +1,16 @@
-"""Find the pictures that an annotation file names."""
+"""Find the pictures that a label file names."""
 
-import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from vj.errors import VjError
-from vj.formats.annotations.marks import Picture
+from vj.formats.annotations.splits import split_below
 from vj.formats.images import find_images, is_image
+
+_LABEL_FOLDERS = ("annotation", "annotations", "ann", "label", "labels", "label_2", "wider_face_split")
+"""These lie beside the pictures or their folder, and not above them."""
+_PICTURE_FOLDERS = ("images", "jpegimages", "image_2")
 
 
 def name_parts(name: str) -> tuple[str, ...]:
@@ -17,71 +19,60 @@ def name_parts(name: str) -> tuple[str, ...]:
     return (path.with_suffix("") if is_image(path) else path).parts
 
 
-_ANNOTATION_FOLDERS = ("annotations", "labels", "wider_face_split")
-
-
 class Locator:
-    """Gathers what a reader finds. Looks below `images`, or beside the source, then in the working folder."""
+    """Looks below `images`, or beside the source, and then in the working folder."""
 
-    def __init__(self, source: Path, images: Path | None, for_training: bool = False) -> None:
+    def __init__(self, source: Path, images: Path | None) -> None:
         folder = source if source.is_dir() else source.parent
-        is_apart = folder.absolute().name.lower() in _ANNOTATION_FOLDERS
+        is_apart = folder.absolute().name.lower() in _LABEL_FOLDERS
         self.root = images or (Path(os.path.normpath(folder / os.pardir)) if is_apart else folder)
-        self.for_training = for_training
-        """Where a source holds several splits, whether the training one is wanted."""
-        self.problems: list[str] = []
-        self._bases = (self.root, folder, source.parent, Path())
-        self._pictures: dict[str, Picture] = {}
-        self._located: dict[str, Path] = {}
-        self._spoiled: set[str] = set()
-        self._latest = ""
-
-    @contextlib.contextmanager
-    def record(self) -> Iterator[None]:
-        """A record that cannot be read is noted, so that all can be told at once, and spoils its picture."""
-        self._latest = ""
-        try:
-            yield
-        except VjError as error:
-            self.problems.append(str(error))
-            self._spoiled.add(self._latest)
+        self._first_bases = (images,) if images else ()
+        self._last_bases = (self.root, folder, source.parent, Path())
 
     @cached_property
     def by_stem(self) -> dict[str, list[Path]]:
+        """All pictures below the root."""
         found: dict[str, list[Path]] = {}
         for path in find_images(self.root):
             found.setdefault(name_parts(path)[-1], []).append(Path(path))
         return found
 
-    def locate(self, name: str) -> Path:
+    def locate(self, name: str, named_in: Path | None = None) -> Path:
+        """Where a picture is, or else where it should be. `named_in` is the label file."""
         typed = name.replace("\\", "/").replace("\0", "?")
-        for base in self._bases:
+        for base in (*self._first_bases, *([named_in.parent] if named_in else []), *self._last_bases):
             for spelling in (name, typed):
                 if os.path.isfile(base / spelling):
                     return base / spelling
-        # Lists are moved between machines, whose paths differ in their start and their letter case.
-        parts = name_parts(typed)
-        namesakes = self.by_stem.get(parts[-1], []) if parts else []
-        same_kind = [path for path in namesakes if path.suffix.lower() == PurePosixPath(typed).suffix.lower()]
-        is_foreign = typed.startswith("/") or ":" in typed
-        is_foreign |= typed.startswith(("../", "data/"))  # Darknet's lists start from its own folder.
-        for length in range(len(parts), 0 if is_foreign else len(parts) - 1, -1):
-            matches = [path for path in same_kind or namesakes if name_parts(str(path))[-length:] == parts[-length:]]
-            if len(matches) == 1:
-                return matches[0]
+        if namesake := self._only_namesake(typed, named_in):
+            return namesake
         sisters = (self.root / os.pardir / folder / typed for folder in ("", "images", "JPEGImages"))
         return Path(os.path.normpath(next(filter(os.path.isfile, sisters), self.root / typed)))
 
-    def picture(self, name: str, where: str) -> Picture:
-        """The one record of a picture, however often and however it is named."""
-        if name not in self._located:
-            self._located[name] = self.locate(name)
-        return self.picture_at(self._located[name], where)
+    def _only_namesake(self, typed: str, named_in: Path | None) -> Path | None:
+        """Lists are moved between machines, whose paths differ in their start and their letter case."""
+        parts = name_parts(typed)
+        namesakes = self.by_stem.get(parts[-1], []) if parts else []
+        suffix = PurePosixPath(typed).suffix.lower()
+        namesakes = [path for path in namesakes if path.suffix.lower() == suffix] or namesakes
+        # Darknet's lists start from its own folder.
+        is_foreign = ":" in typed or typed.startswith(("/", "../", "data/"))
+        for length in range(len(parts), 0 if is_foreign else len(parts) - 1, -1):
+            matches = [path for path in namesakes if name_parts(str(path))[-length:] == parts[-length:]]
+            for is_likelier in self._preferences(named_in) if len(matches) > 1 else ():
+                matches = list(filter(is_likelier, matches)) or matches
+            if len(matches) == 1:
+                return matches[0]
+        return None
 
-    def picture_at(self, path: Path, where: str) -> Picture:
-        self._latest = os.path.abspath(path)
-        return self._pictures.setdefault(self._latest, Picture(path, where))
-
-    @property
-    def pictures(self) -> list[Picture]:
-        return [picture for key, picture in self._pictures.items() if key not in self._spoiled]
+    def _preferences(self, named_in: Path | None) -> list[Callable[[Path], bool]]:
+        """For pictures of one name: the label file's own split or folder, and originals over masks and previews."""
+        preferences: list[Callable[[Path], bool]] = []
+        if named_in:
+            split = split_below(named_in, self.root)
+            preferences += [
+                lambda path: split_below(path.parent, self.root) == split,
+                lambda path: path.is_relative_to(named_in.parent.parent),
+                lambda path: path.parent.name == named_in.parent.name,
+            ]
+        return [*preferences, lambda path: any(part.lower() in _PICTURE_FOLDERS for part in path.parts[-3:-1])]

@@ -1,179 +1,156 @@
-"""YOLO: one text file a picture, with `class x y width height` in shares of its size. No file means no objects."""
+"""YOLO's layouts: a text file for each picture, beside it or in a twin folder. No file means no objects."""
 
 import os
-import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from vj.errors import VjError
-from vj.formats.annotations.lines import NUMBER, below_title, first_lines, numbered_lines
-from vj.formats.annotations.locator import Locator
-from vj.formats.annotations.marks import Box, Mark, Picture
-from vj.formats.files import find_files, naming, read_text
+from vj.formats.annotations import yolo_classes
+from vj.formats.annotations.collector import Collector, LabelFormat
+from vj.formats.annotations.lines import below_title, numbered_lines, read_lenient
+from vj.formats.annotations.records import Annotation
+from vj.formats.annotations.splits import choose_split, split_below
+from vj.formats.annotations.yolo_rows import Rows, has_rows, read_row, words_of
+from vj.formats.files import read_text
 from vj.formats.images import find_images, image_size
-from vj.formats.tables import number
 
 _MAX_BYTES = 16 << 20
-_NAME_FILES = ("classes.txt", "obj.names", "classes.names", "data.yaml", "dataset.yaml")
-_LEVELS_ABOVE = 3
-
-_Pair = tuple[Path, Path | None]
+_FOR_TESTING = ("test", "val", "valid", "validation", "train")
 
 
-def _start_of(path: Path) -> str:
-    """Any text file may be asked, such as a licence in another encoding."""
-    with naming(path), open(path, encoding="utf-8-sig", errors="replace") as file:
-        return file.read(65536)
-
-
-def _has_rows(path: Path) -> bool:
-    rows = (re.split(r"[\s,;]+", line) for line in first_lines(_start_of(path)))
-    return any(len(words) >= 5 and all(re.fullmatch(NUMBER, word[:40]) for word in words) for words in rows)
+class _Pair(NamedTuple):
+    image: Path
+    labels: Path | None
 
 
 def _swapped(path: Path, old: str, new: str) -> Path:
     """With the last folder called `old` renamed."""
-    parts = list(Path(os.path.abspath(path)).parts)
+    parts = Path(os.path.abspath(path)).parts
     places = [index for index, part in enumerate(parts) if part.lower() == old]
     return Path(*parts[: places[-1]], new, *parts[places[-1] + 1 :]) if places else path
 
 
-def _label_file(image: Path, locator: Locator) -> Path | None:
+def _paired(image: Path, collector: Collector) -> _Pair:
     name = image.with_suffix(".txt")
-    places = (_swapped(name, "images", "labels"), name, locator.root / "labels" / name.name)
-    return next(filter(os.path.isfile, places), None)
+    places = (_swapped(name, "images", "labels"), name, collector.locator.root / "labels" / name.name)
+    return _Pair(image, next(filter(os.path.isfile, places), None))
 
 
-def read_folder(folder: Path, locator: Locator) -> None:
-    """A folder of pictures, of labels, or of both. Does nothing unless there are YOLO labels."""
-    for description in filter(os.path.isfile, (folder / name for name in _NAME_FILES[3:])):
-        if recognises(text := read_text(description, _MAX_BYTES)):
-            return read(text, description, locator)
-    pairs = [(Path(name), _label_file(Path(name), locator)) for name in find_images(folder)]
-    if not pairs and (pictures := _swapped(folder, "labels", "images")) != folder and pictures.is_dir():
-        pairs = [(Path(name), _label_file(Path(name), locator)) for name in find_images(pictures)]
-    folders = {labels.parent for _, labels in pairs if labels}
-    files = [path for own in sorted(folders) for path in sorted(own.glob("*.txt"))] or map(
-        Path, find_files(folder, {".txt"})
-    )
-    pairs = _with_strays(pairs or [(Path(name), None) for name in find_images(locator.root)], files, locator)
-    if any(labels and _has_rows(labels) for _, labels in pairs):
-        names = _class_names(folder)
-        for image, labels in pairs:
-            with locator.record():
-                _label(locator.picture_at(image, str(labels or image)), labels, names)
+def _any_has_rows(pairs: list[_Pair]) -> bool:
+    return any(labels and has_rows(read_lenient(labels)) for _, labels in pairs)
 
 
-def _with_strays(pairs: list[_Pair], files: Iterable[Path], locator: Locator) -> list[_Pair]:
+def read_folder(folder: Path, label_files: list[Path], collector: Collector) -> None:
+    """A folder of pictures, of labels, or of both. Does nothing unless there are YOLO labels.
+
+    `label_files` are those below the folder.
+    """
+    twin = _swapped(folder, "labels", "images")
+    places = [folder, *([twin] if twin.is_dir() else []), *([collector.locator.root] if label_files else [])]
+    root, images = next(((place, found) for place in places if (found := list(find_images(place)))), (folder, []))
+    pairs = _with_strays([_paired(Path(name), collector) for name in images], label_files, collector)
+    if not _any_has_rows(pairs):
+        return
+    splits = [split_below(image.parent, root) for image, _ in pairs]
+    labelled_splits = [split for split, pair in zip(splits, pairs, strict=True) if pair.labels]
+    # Pictures of a split without labels are not empty, only unlabelled.
+    if chosen := choose_split(labelled_splits, collector.wishes.for_training) or next(
+        filter(None, labelled_splits), None
+    ):
+        is_mixed = len(set(splits) - {None}) > 1
+        pairs = [pair for split, pair in zip(splits, pairs, strict=True) if split is chosen or not is_mixed]
+    label_folder = next(labels.parent for _, labels in pairs if labels)
+    names = yolo_classes.class_names_near(folder, folder / "labels", label_folder)
+    _label(pairs, names, collector)
+
+
+def _with_strays(pairs: list[_Pair], label_files: list[Path], collector: Collector) -> list[_Pair]:
     """Label files that lie elsewhere, differ in letter case or have lost their picture must not go unnoticed."""
     taken = {os.path.abspath(labels) for _, labels in pairs if labels}
-    by_picture = {os.path.abspath(image): (image, labels) for image, labels in pairs}
-    for path in files:
-        if os.path.abspath(path) not in taken and path.name not in _NAME_FILES and _has_rows(path):
-            image = locator.locate(path.stem)
-            by_picture[os.path.abspath(image)] = image, path
+    folders = sorted({labels.parent for _, labels in pairs if labels})
+    beside = [path for folder in folders for path in sorted(folder.glob("*.txt"))]
+    by_picture = {os.path.abspath(pair.image): pair for pair in pairs}
+    for path in beside or label_files:
+        if os.path.abspath(path) not in taken and path.is_file() and has_rows(read_lenient(path)):
+            image = collector.locator.locate(path.stem, path)
+            by_picture[os.path.abspath(image)] = _Pair(image, path)
     return list(by_picture.values())
 
 
-def label_listed(listing: Path, locator: Locator) -> None:
+def label_listed(listing: Path, collector: Collector) -> None:
     """A bare list of pictures is Darknet's, if they have label files."""
-    pairs = [(picture, _label_file(picture.path, locator)) for picture in locator.pictures]
-    if any(labels and _has_rows(labels) for _, labels in pairs):
-        names = _class_names(listing.parent)
-        for picture, labels in pairs:
-            with locator.record():
-                _label(locator.picture_at(picture.path, picture.where), labels, names)
+    pairs = [_paired(picture.path, collector) for picture in collector.pictures]
+    if _any_has_rows(pairs):
+        _label(pairs, yolo_classes.class_names_near(listing.parent), collector)
 
 
-def recognises(text: str) -> bool:
-    """Ultralytics' description of a data set."""
-    return bool(
-        re.search(r"^names\s*:", text[:65536], re.M) and re.search(r"^(train|val|test)\s*:", text[:65536], re.M)
-    )
+def _read_description(text: str, path: Path, collector: Collector) -> None:
+    description = yolo_classes.decode_description(text, path)
+    keys = ("train",) if collector.wishes.for_training else _FOR_TESTING
+    pairs: list[_Pair] = []
+    missing = None
+    for key in filter(description.__contains__, keys):
+        try:
+            pairs = [_paired(image, collector) for image in _pictures_of(description, key, path, collector)]
+        except VjError as error:
+            if key != "test":  # Templates name a test set that few people have.
+                raise
+            missing = error
+            continue
+        if key != "test" or _any_has_rows(pairs):
+            break
+    if not pairs:
+        raise missing or VjError(f"{path}: '{keys[0]}' should name a folder, or a list, of pictures")
+    _label(pairs, yolo_classes.class_names_in(description), collector, has_key_points="kpt_shape" in description)
 
 
-def read(text: str, path: Path, locator: Locator) -> None:
-    description, wanted = _description(text, path), ("train",) if locator.for_training else ("test", "val", "train")
-    entry = next(filter(None, map(description.get, wanted)), None)
-    entries = entry if isinstance(entry, list) else [entry]
-    if not entry or not all(isinstance(own, str) for own in entries):
-        raise VjError(f"{path}: '{wanted[0]}' should name a folder, or a list, of pictures")
-    if "kpt_shape" in description:
-        raise VjError(f"{path}: describes key points, which vj does not read; export plain boxes")
-    root = description.get("path")
-    names, bases = _names_in(description), (path.parent / (root if isinstance(root, str) else ""), path.parent)
-    for own in map(str, entries):
+def _pictures_of(description: dict[Any, Any], key: str, path: Path, collector: Collector) -> Iterator[Path]:
+    entries = description[key] if isinstance(description[key], list) else [description[key]]
+    if not all(isinstance(entry, str) for entry in entries):
+        raise VjError(f"{path}: '{key}' should name a folder, or a list, of pictures")
+    root = str(description.get("path", "")).replace("\\", "/")
+    bases = (path.parent / root, Path(root), Path("datasets", root), path.parent) if root else (path.parent, Path())
+    for entry in (entry.replace("\\", "/") for entry in entries):
         # Roboflow writes ../train/images for a folder that lies beside the file.
-        places = [base / spelling.replace("\\", "/") for spelling in (own, own.removeprefix("../")) for base in bases]
+        places = [base / spelling for spelling in (entry, entry.removeprefix("../")) for base in bases]
+        # A path from another machine still ends as it does here.
+        places += [path.parent.joinpath(*Path(entry).parts[start:]) for start in range(1, len(Path(entry).parts))]
         if (place := next(filter(os.path.exists, places), None)) is None:
-            raise VjError(f"{path}: no such folder or list as {own}")
-        listed = [] if place.is_dir() else [locator.locate(line) for _, line in below_title(read_text(place), place)]
-        for image in listed or map(Path, find_images(place)):
-            with locator.record():
-                _label(locator.picture_at(image, str(path)), _label_file(image, locator), names)
+            raise VjError(f"{path}: no such folder or list as {entry}")
+        if place.is_dir():
+            yield from map(Path, find_images(place))
+        else:
+            yield from (collector.locator.locate(line, place) for _, line in below_title(read_text(place), place))
 
 
-def _description(text: str, path: Path) -> dict[Any, Any]:
-    import yaml
+def _label(pairs: list[_Pair], names: dict[str, str], collector: Collector, has_key_points: bool = False) -> None:
+    lines_by_picture = {}
+    for image, labels in pairs:
+        with collector.record():
+            collector.picture_at(image, str(labels or image)).is_labelled = True
+            lines_by_picture[image] = list(numbered_lines(read_text(labels, _MAX_BYTES), labels)) if labels else []
+    collector.labels.files += [labels for _, labels in pairs if labels]
 
-    try:
-        description = yaml.load(text, yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise VjError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
-    return description if isinstance(description, dict) else {}
+    rows = next((rows for rows in Rows if rows.value == collector.wishes.format), Rows.UNKNOWN)
+    lengths = {len(words_of(line)) for lines in lines_by_picture.values() for _, line in lines}
+    if has_key_points:
+        rows = Rows.BOXES
+    elif rows is not Rows.BOXES and len([length for length in lengths if length > 7]) > 1:
+        rows = Rows.POLYGONS  # Key points are as many in every row.
 
-
-def _names_in(description: dict[Any, Any]) -> dict[str, str]:
-    names = description.get("names")
-    pairs = names.items() if isinstance(names, dict) else enumerate(names if isinstance(names, list) else ())
-    return {str(key): name for key, name in pairs if isinstance(name, str)}
-
-
-def _class_names(folder: Path) -> dict[str, str]:
-    near = [folder, folder / "labels", _swapped(folder, "images", "labels"), *folder.absolute().parents[:_LEVELS_ABOVE]]
-    if (path := next(filter(os.path.isfile, (own / name for own in near for name in _NAME_FILES)), None)) is None:
-        return {}
-    text = read_text(path, _MAX_BYTES)
-    lines = [line for _, line in numbered_lines(text, path)]
-    return _names_in(_description(text, path) if path.suffix == ".yaml" else {"names": lines})
-
-
-def _label(picture: Picture, labels: Path | None, names: dict[str, str]) -> None:
-    rows = list(numbered_lines(read_text(labels, _MAX_BYTES), labels)) if labels and not picture.marks else []
-    size, picture.is_labelled = image_size(picture.path) if rows else (0, 0), True
-    for where, line in rows:
-        words = re.split(r"[\s,;]+", line)
-        if len(words) < 5 or (len(words) > 6 and len(words) % 2 == 0):
-            raise VjError(f"{where}: expected a class and x y width height, or a class and a polygon")
-        kind, *shares = (number(word, where) for word in words[: 5 if len(words) == 6 else None])
-        if not -0.5 <= min(shares) <= max(shares) <= 1.5:
-            raise VjError(
-                f"{where}: YOLO's numbers are shares of the picture, from 0 to 1; are these pixels, or key points?"
-            )
-        if _has_key_points(shares):
-            raise VjError(f"{where}: this looks like a box and key points, which vj does not read; export plain boxes")
-        picture.marks.append(Mark(where, _box(shares, size), label=names.get(f"{kind:g}", f"{kind:g}")))
+    for image, lines in lines_by_picture.items():
+        with collector.record():
+            picture = collector.picture_at(image, str(image))
+            size = image_size(image) if lines else (0, 0)
+            for where, line in lines:
+                kind, box = read_row(line, where, size, rows)
+                picture.annotations.append(Annotation(where, box, label=names.get(kind, kind)))
 
 
-def _has_key_points(shares: list[float]) -> bool:
-    """Read as a polygon, a box's size would be a lone corner, far from the others, which all lie in that box."""
-    (x, y, width, height), rest = shares[:4], shares[4:]
-    stride = 3 if len(rest) % 3 == 0 and set(rest[2::3]) <= {0, 1} else 2  # A third number says whether it is seen.
-    points = [point for point in zip(rest[::stride], rest[1::stride], strict=True) if any(point)]
-    if len(points) < 3 or any(abs(u - x) > 0.6 * width or abs(v - y) > 0.6 * height for u, v in points):
-        return False
-    xs, ys = zip((x, y), *points, strict=True)
-    distance = max(min(xs) - width, width - max(xs), min(ys) - height, height - max(ys))
-    return stride == 3 or distance > max(max(xs) - min(xs), max(ys) - min(ys))
+def _read_label_file(_text: str, path: Path, collector: Collector) -> None:
+    _label([_Pair(collector.picture_beside(path).path, path)], yolo_classes.class_names_near(path.parent), collector)
 
 
-def _box(shares: list[float], size: tuple[int, int]) -> Box:
-    xs, ys = shares[::2], shares[1::2]
-    if len(shares) == 4:
-        xs, ys = ([centre - extent / 2, centre + extent / 2] for centre, extent in (xs, ys))
-    # Rounding gives back the whole pixels that the shares were made from.
-    left, right, top, bottom = (
-        round(pick(own) * side, 1) for own, side in zip((xs, ys), size, strict=True) for pick in (min, max)
-    )
-    return left, top, right - left, bottom - top
+DESCRIPTION = LabelFormat("yolo", yolo_classes.is_description, _read_description, is_sought=False)
+LABEL_FILE = LabelFormat("yolo", has_rows, _read_label_file, is_per_picture=True)

@@ -1,100 +1,141 @@
-"""Write detections as they come. A new format is one class, listed in `WRITERS`."""
+"""Write detections to one file as they come. A new format is one class, listed in `WRITERS`."""
 
+import abc
+import collections
 import json
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Iterator
-from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
-from vj.formats.annotations.csv_marks import BOX
-from vj.formats.detections.records import Frame
-from vj.formats.tables import TableWriter, as_text
+from vj.formats.detections.records import Contents as Contents
+from vj.formats.detections.records import FrameResult
+from vj.formats.files import absolute_path
+from vj.formats.tables import TableWriter, as_text, label_as_text
+from vj.model.detections import Detections
 
-COLUMNS = ("image", *BOX, "score")
-
-
-class Contents(NamedTuple):
-    """What a batch's results will hold."""
-
-    models: list[str]
-    has_frames: bool = False
-    has_angles: bool = False
-
-    @property
-    def columns(self) -> list[str]:
-        extras = {"frame": self.has_frames, "angle": self.has_angles, "model": len(self.models) > 1}
-        return [*COLUMNS, *(name for name, is_there in extras.items() if is_there)]
-
-    @property
-    def classes(self) -> list[str]:
-        return [Path(name).stem for name in self.models]
-
-    def rows(self, path: str, frame: Frame) -> Iterator[dict[str, Any]]:
-        columns = self.columns
-        for box, score, angle, model in zip(frame.boxes, frame.scores, frame.angles, frame.models, strict=True):
-            row = dict(zip(COLUMNS, (path, *box, score), strict=True))
-            row |= {"frame": frame.number, "angle": angle, "model": self.models[model]}
-            yield {column: row[column] for column in columns}
+NAMED_CLASS = "object"
+"""The COCO supercategory of a real class. A category without one is only the name of a model."""
+_FDDB_NAME = re.compile(r"(?<![^/])\d{4}/\d\d/\d\d/big/img_\d+$")
 
 
-class Writer:
-    def __init__(self, file: IO[str], contents: Contents) -> None:
-        self._file, self._contents = file, contents
-        self.start()
+class Writer(abc.ABC):
+    """Takes every frame's result, and is then finished."""
 
-    def start(self) -> None:
-        """Write what comes before the first frame."""
+    @abc.abstractmethod
+    def write(self, result: FrameResult[Detections]) -> None:
+        """Write one frame's detections."""
 
-    def write(self, path: str, frame: Frame) -> None:
-        raise NotImplementedError
-
+    @abc.abstractmethod
     def finish(self) -> None:
         """Write what comes after the last."""
 
 
-class CsvWriter(Writer):
-    def start(self) -> None:
-        self._table = TableWriter(self._file, self._contents.columns)
+class FileWriter(Writer):
+    """Each frame's rows reach the file at once, so that a reader at the end of a pipe does not wait."""
 
-    def write(self, path: str, frame: Frame) -> None:
-        for row in self._contents.rows(path, frame):
-            self._table.write([as_text(cell) if isinstance(cell, str) else cell for cell in row.values()])
+    def __init__(self, file: IO[str], contents: Contents) -> None:
+        self._file = file
+        self._contents = contents
 
+    def write(self, result: FrameResult[Detections]) -> None:
+        self._write(result)
+        self._file.flush()
 
-class JsonLinesWriter(Writer):
-    def write(self, path: str, frame: Frame) -> None:
-        self._file.writelines(json.dumps(row) + "\n" for row in self._contents.rows(path, frame))
+    @abc.abstractmethod
+    def _write(self, result: FrameResult[Detections]) -> None: ...
 
-
-class FddbWriter(Writer):
-    """FDDB names pictures without their extension."""
-
-    def write(self, path: str, frame: Frame) -> None:
-        name = os.path.splitext(path)[0] if frame.number is None else f"{path}#{frame.number}"
-        self._file.write(f"{' '.join(name.splitlines())}\n{len(frame.boxes)}\n")
-        for box, score in zip(frame.boxes, frame.scores, strict=True):
-            self._file.write("{} {} {} {} {}\n".format(*box, score))
+    def finish(self) -> None:
+        self._file.flush()
 
 
-class CocoWriter(Writer):
+class CsvWriter(FileWriter):
+    """A row for each detection."""
+
+    def __init__(self, file: IO[str], contents: Contents) -> None:
+        super().__init__(file, contents)
+        self._table = TableWriter(file, contents.columns)
+
+    def _write(self, result: FrameResult[Detections]) -> None:
+        for row in self._contents.rows(result):
+            for column, escape in (("image", as_text), ("model", as_text), ("label", label_as_text)):
+                if column in row:
+                    row[column] = escape(row[column])
+            self._table.write(list(row.values()))
+
+
+class CountsWriter(FileWriter):
+    """A row for each frame, and a column for each class."""
+
+    def __init__(self, file: IO[str], contents: Contents) -> None:
+        super().__init__(file, contents)
+        place = ["image", "frame"] if contents.has_frames else ["image"]
+        self._table = TableWriter(file, [*place, *map(label_as_text, contents.class_numbers)])
+
+    def _write(self, result: FrameResult[Detections]) -> None:
+        counts = collections.Counter(self._contents.classes_of(result.found))
+        place = [as_text(result.path), result.number] if self._contents.has_frames else [as_text(result.path)]
+        self._table.write([*place, *(counts[name] for name in self._contents.class_numbers)])
+
+
+class JsonLinesWriter(FileWriter):
+    """An object for each detection."""
+
+    def _write(self, result: FrameResult[Detections]) -> None:
+        self._file.writelines(json.dumps(row) + "\n" for row in self._contents.rows(result))
+
+
+class FddbWriter(FileWriter):
+    """FDDB's scorer wants its own names, such as 2002/08/11/big/img_591. Other pictures only lose their extension."""
+
+    def _write(self, result: FrameResult[Detections]) -> None:
+        if result.number is not None:
+            name = f"{result.path}#{result.number}"
+        elif match := _FDDB_NAME.search(os.path.splitext(absolute_path(result.path))[0].replace(os.sep, "/")):
+            name = match[0]
+        else:
+            name = os.path.splitext(result.path)[0]
+        found = result.found
+        self._file.write(f"{' '.join(name.splitlines())}\n{len(found)}\n")
+        for (x, y, width, height), score in zip(found.boxes.tolist(), found.scores.tolist(), strict=True):
+            self._file.write(f"{x} {y} {width} {height} {score}\n")
+
+
+class CocoWriter(FileWriter):
     """A whole data set, which labelling tools import. Its "annotations" are also a valid list of results."""
 
-    def start(self) -> None:
-        categories = [{"id": number, "name": name} for number, name in enumerate(self._contents.classes, 1)]
-        self._file.write(f'{{"categories": {json.dumps(categories)},\n"annotations": [')
+    def __init__(self, file: IO[str], contents: Contents) -> None:
+        super().__init__(file, contents)
+        categories = [
+            {"id": number + 1, "name": name}
+            | ({"supercategory": NAMED_CLASS} if name in contents.named_classes else {})
+            for name, number in contents.class_numbers.items()
+        ]
+        file.write(f'{{"categories": {json.dumps(categories)},\n"annotations": [')
         self._images = tempfile.SpooledTemporaryFile(1 << 20, "w+")  # noqa: SIM115 - finish() closes it
-        self._image_count = self._box_count = 0
+        self._image_count = 0
+        self._box_count = 0
 
-    def write(self, path: str, frame: Frame) -> None:
+    def _write(self, result: FrameResult[Detections]) -> None:
         self._image_count += 1
-        image = {"id": self._image_count, "file_name": path, "width": frame.size[0], "height": frame.size[1]}
-        _append(self._images, image | ({} if frame.number is None else {"frame": frame.number}))
-        for box, score, model in zip(frame.boxes, frame.scores, frame.models, strict=True):
+        width, height = result.size
+        image = {"id": self._image_count, "file_name": result.path, "width": width, "height": height}
+        _append(self._images, image if result.number is None else image | {"frame": result.number})
+        found = result.found
+        classes = self._contents.classes_of(found)
+        for box, score, name in zip(found.boxes.tolist(), found.scores.tolist(), classes, strict=True):
             self._box_count += 1
-            ids = {"id": self._box_count, "image_id": self._image_count, "category_id": model + 1}
-            _append(self._file, ids | {"bbox": box, "area": box[2] * box[3], "iscrowd": 0, "score": score})
+            annotation = {
+                "id": self._box_count,
+                "image_id": self._image_count,
+                "category_id": self._contents.class_numbers[name] + 1,
+                "bbox": box,
+                "area": box[2] * box[3],
+                "iscrowd": 0,
+                "score": score,
+            }
+            _append(self._file, annotation)
 
     def finish(self) -> None:
         self._file.write('],\n"images": [')
@@ -102,11 +143,17 @@ class CocoWriter(Writer):
             images.seek(0)
             shutil.copyfileobj(images, self._file)
         self._file.write("]}\n")
+        super().finish()
 
 
 def _append(file: IO[str], item: dict[str, Any]) -> None:
     file.write(("\n" if item["id"] == 1 else ",\n") + json.dumps(item))
 
 
-WRITERS = {"csv": CsvWriter, "jsonl": JsonLinesWriter, "coco": CocoWriter, "fddb": FddbWriter}
+WRITERS: dict[str, type[FileWriter]] = {
+    "csv": CsvWriter,
+    "jsonl": JsonLinesWriter,
+    "coco": CocoWriter,
+    "fddb": FddbWriter,
+}
 BY_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "coco"}

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vj.detection.levels import boxes_of, stack_octaves, windows_of
-from vj.detection.pyramid import pyramid_plan
+from vj.detection.plans import Sizes
+from vj.detection.plans.pyramid import pyramid_work
 from vj.detection.scanner import Scanner
 from vj.formats.dataset_folder import Dataset
 from vj.formats.images import Pixels
@@ -168,14 +169,14 @@ class Miner:
         scene = self._sampler.scene(sample, self._crop_side(request), rng)
         window_width, _ = self._window
         smallest = window_width * sample.finest_scale * _SCALE_FACTOR ** rng.random()
-        plan = pyramid_plan(scene.pixels.shape[:2], self._window, _SCALE_FACTOR, _STEP, smallest, math.inf)
-        pictures = stack_octaves(scene.pixels, plan.octaves)
+        work = pyramid_work(scene.pixels.shape[:2], self._window, _SCALE_FACTOR, _STEP, Sizes(smallest, math.inf))
+        pictures = stack_octaves(scene.pixels, work.octaves)
 
         most_kept = request.most_per_scene
         most_checked = 32 * most_kept
         found = _Reservoir(self._window_shape)
         counts = ScanCounts(scanned=_LEAST_WINDOWS_PER_SCENE)
-        for batch in plan.batches:
+        for batch in work.batches:
             survivors = scanner.scan(pictures, batch)
             hits = survivors.hits
             stands_for = 1.0

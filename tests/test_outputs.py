@@ -1,0 +1,189 @@
+"""The one policy for writing, tried on every output of every command."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import pytest
+
+from vj.cli.main import main
+from vj.formats.outputs.atomic import sole_writer
+
+TINY = "cascade: {max_learners: 3, positives: 1000, negatives: 1000}\nboosting: {candidates: 50, search_samples: 512}"
+TRAIN = "train --positives truth.txt --config tiny.yaml --grey"
+
+# A command, with {} for its output; the output's name; a file that it writes; and one of its inputs.
+OUTPUTS = [
+    ("detect a.png -m m.json -o {}", "out.csv", "out.csv", "m.json"),
+    ("detect a.png -o {}", "out.jsonl", "out.jsonl", "a.png"),
+    ("detect a.png -o {}", "out.json", "out.json", "a.png"),
+    ("detect a.png --format fddb -o {}", "out.txt", "out.txt", "a.png"),
+    ("detect a.png --format yolo -o {}", "out", "out/a.txt", "a.png"),
+    ("detect a.png --counts {}", "out.csv", "out.csv", "a.png"),
+    ("detect a.png --draw {}", "out", "out/a.png", "a.png"),
+    ("detect a.png --blur {}", "out", "out/a.png", "a.png"),
+    ("detect a.png --crop {}", "out", "out/a.png-1.png", "a.png"),
+    ("eval --truth truth.txt --report {}", "out", "out/index.html", "truth.txt"),
+    ("prep --positives truth.txt -o {}", "out", "out/dataset.json", "truth.txt"),
+    (TRAIN + " -o {}", "out.json", "out.json", "a.png"),
+    ("set m.json --threshold 3 --config tiny.yaml -o {}", "out.json", "out.json", "tiny.yaml"),
+    ("convert m.json {}", "out.xml", "out.xml", "m.json"),
+    ("convert m.json --old-layout {}", "out.xml", "out.xml", "m.json"),
+    ("inspect m.json -o {}", "out.png", "out.png", "m.json"),
+    ("createsamples -info truth.txt -vec {}", "out.vec", "out.vec", "a.png"),
+    ("createsamples -img a.png -num 3 -vec {} -show", "out", "out.png", "a.png"),
+    ("createsamples -img a.png -bg bg.txt -info {}", "out.lst", "out.lst", "bg.txt"),
+    ("express points a.png -o {}", "out.csv", "out.csv", "a.png"),
+    ("express points a.png --draw {}", "out", "out/a.png", "a.png"),
+    ("express run a.png -o {}", "out.csv", "out.csv", "a.png"),
+    ("express run a.png --plot {}", "out.png", "out.png", "a.png"),
+    ("express run a.png --draw {}", "out.mp4", "out.mp4", "a.png"),
+    ("express run a.png --draw {}", "out", "out/frame-000000.png", "a.png"),
+]
+
+
+@pytest.fixture(autouse=True)
+def inputs(run, astronaut):
+    cv2.imwrite("a.png", astronaut[:300, 100:400])
+    shutil.copy(Path(__file__).with_name("fixtures") / "model-1.json", "m.json")
+    Path("truth.txt").write_text("a.png 1 78 78 92 92")
+    Path("bg.txt").write_text("a.png")
+    Path("tiny.yaml").write_text(TINY)
+
+
+def tree():
+    return {str(path): path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(("command", "name", "written", "source"), OUTPUTS)
+def test_an_output_replaces_only_its_own_kind(run, command, name, written, source):
+    words = command.format(name).split()
+    written = Path(written)
+    written.parent.mkdir(exist_ok=True)
+
+    os.link(source, written)
+    before = tree()
+    assert "is an input" in run(*words, "--force", code=2).stderr
+    assert tree() == before
+
+    written.unlink()
+    written.write_text("the user's")
+    before = tree()
+    assert written.name in run(*words, code=2).stderr
+    assert tree() == before
+
+    run(*words, "--force")
+    written.chmod(0o600)
+    first = written.read_bytes()
+    run(*words)
+    assert written.read_bytes() == first != b"the user's"
+    assert written.stat().st_mode & 0o777 == 0o600
+    assert not [name for name in tree() if "partial" in name]
+
+
+def test_every_command_takes_force():
+    commands = [*main.commands.values(), *main.commands["express"].commands.values()]
+    assert [command.name for command in commands if "force" not in [option.name for option in command.params]] == [
+        "express"
+    ]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "express train-points points.csv -o notes.txt",
+        "traincascade -data . -vec a.vec -bg bg.txt",
+        "detect a.png -o m.json",
+    ],
+)
+def test_other_kinds_of_file_are_strangers(run, command):
+    run(*"createsamples -info truth.txt -vec a.vec".split())
+    for name in ("notes.txt", "checkpoint.npz"):
+        Path(name).write_text("the user's")
+    assert "--force" in run(*command.split(), code=2).stderr
+
+
+def test_labels_are_no_detections(run):
+    Path("truth.csv").write_text("image,x,y,width,height\na.png,1,2,3,4\n")
+    for flag in ("--output", "--counts"):
+        run("detect", "a.png", flag, "truth.csv", code=2)
+
+
+def test_empty_files_streams_and_long_names_work(run):
+    Path("empty.csv").touch()
+    Path("y.partial").mkdir()
+    Path("y.partial/mine").touch()
+    long_picture = shutil.copy("a.png", "p" * 251 + ".bmp")
+    for name in ("empty.csv", os.devnull, "o" * 255):
+        run("detect", long_picture, "-o", name, "--draw", "drawn", "--crop", "crops")
+    run("detect", "a.png", "--format", "yolo", "-o", "y")
+    assert Path("o" * 255).read_text() == Path("empty.csv").read_text() != ""
+    assert Path("y.partial/mine").exists()
+    assert "name is empty" in run("detect", "a.png", "--blur", "", code=2).stderr
+
+
+def test_the_shells_redirections_lose_nothing():
+    command = f"'{sys.executable}' -m vj detect"
+    Path("all.csv").write_text("earlier\n")
+    assert subprocess.run(f"{command} a.png -o /dev/stdout >> all.csv 2>&-", shell=True).returncode == 0
+    assert Path("all.csv").read_text().startswith("earlier\nimage,")
+    for words, message in (
+        ("- -o bg.txt --force < bg.txt", "is an input"),
+        ("a.png >&-", "closed"),
+        ("- <&-", "closed"),
+    ):
+        assert (
+            message
+            in subprocess.run(f"{command} {words}", shell=True, capture_output=True, text=True).stderr.splitlines()[0]
+        )
+    assert Path("bg.txt").read_text() == "a.png"
+
+
+def test_a_folder_holds_one_runs_results(run):
+    shutil.copy("a.png", "b.png")
+    run("detect", "a.png", "b.png", "--crop", "out")
+    Path("out/notes.txt").touch()
+    run("detect", "a.png", "--crop", "out")
+    assert sorted(path.name for path in Path("out").glob("[!.]*")) == ["a.png-1.png", "notes.txt"]
+
+
+def test_no_sharp_face_lies_among_blurred_copies(run):
+    assert "blurred copies" in run("detect", "a.png", "--blur", "out", "--crop", "out/crops", code=2).stderr
+    run("detect", "a.png", "--draw", "out/drawn")
+    assert "holds drawn copies" in run("detect", "a.png", "--blur", "out", code=2).stderr
+    run("detect", "a.png", "--blur", "out", "--force")
+    assert [str(path) for path in Path("out").rglob("*.png")] == ["out/a.png"]
+
+
+def test_outputs_neither_hide_pictures_nor_join_them(run):
+    Path("album").mkdir()
+    shutil.copy("a.png", "album/mine.png")
+    expected = run("detect", ".", "--threshold", "none").stdout
+    run("detect", "a.png", "--draw", "album", "--crop", ".")
+    run("eval", "--truth", "truth.txt", "--min-size", 12, "--report", "album", "--save-false", "album/false")
+    run("inspect", "m.json", "-o", "album/features.png")
+    assert run("detect", ".", "--threshold", "none").stdout == expected
+    run("detect", ".", "--counts", "counts.csv")
+    assert Path("counts.csv").read_text().count("\n") == 3
+
+
+def test_resume_redoes_pictures_that_have_gone(run):
+    shutil.copy("a.png", "b.png")
+    Path("c.png").write_text("not a picture")
+    words = ("detect", "a.png", "b.png", "c.png", "-o", "found.csv", "--blur", "out")
+    run(*words, code=1)
+    Path("out/a.png").unlink()
+    run(*words, "--resume", "--skip-bad")
+    assert sorted(path.name for path in Path("out").glob("*.png")) == ["a.png", "b.png"]
+
+
+def test_two_trainings_do_not_share_an_output(run):
+    with sole_writer("out.json"):
+        assert "another run" in run(*TRAIN.split(), "-o", "out.json", code=1).stderr
+
+
+def test_training_to_xml_tells_what_differs(run):
+    assert "presets are left out" in run(*TRAIN.split(), "-o", "out.xml").stderr

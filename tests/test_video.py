@@ -1,0 +1,103 @@
+"""A copy shows what a player shows of the original."""
+
+import csv
+import io
+import signal
+import subprocess
+import sys
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+
+from vj.formats.video.reading import read_frames
+
+
+def write_video(name, frames, times=None, codec="libx264", sound=False, pixel_shape=None, turn=None):
+    """`times` are in tenths of a second."""
+    with av.open(name, "w") as container:
+        stream = container.add_stream(codec, 10)
+        stream.height, stream.width = frames[0].shape[:2]
+        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        if pixel_shape:
+            stream.codec_context.sample_aspect_ratio = pixel_shape
+        if turn:
+            stream.set_display_rotation(**turn)
+        track = container.add_stream("aac", 8000, layout="mono") if sound else None
+        for tenths, pixels in zip(times or range(len(frames)), frames, strict=True):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "bgr24")
+            frame.pts = tenths
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+        if track:
+            tone = av.AudioFrame.from_ndarray(np.sin(np.arange(24_000, dtype="f4"))[None], "fltp", "mono")
+            tone.rate = 8000
+            container.mux(track.encode(tone) + track.encode(None))
+
+
+@pytest.fixture
+def portrait(astronaut):
+    return astronaut[:240, 80:400]
+
+
+def frames_with_faces(text):
+    return [int(row["frame"]) for row in csv.DictReader(io.StringIO(text))]
+
+
+def test_every_frame_is_scanned_and_counted(run, portrait):
+    write_video("clip.h264", [np.roll(portrait, 2 * number, axis=1) * np.uint8(number != 2) for number in range(8)])
+    one, three = (run("detect", "clip.h264", "--jobs", jobs, "--counts", "counts.csv").stdout for jobs in (1, 3))
+    assert one == three and frames_with_faces(one) == [0, 1, 3, 4, 5, 6, 7]
+    assert Path("counts.csv").read_text().splitlines()[2:4] == ["clip.h264,1,1", "clip.h264,2,0"]
+
+
+def test_a_copy_keeps_timing_pixel_shape_and_sound(run, portrait):
+    write_video("clip.mkv", [portrait] * 4, times=[0, 1, 7, 9], sound=True, pixel_shape=Fraction(4, 3))
+    run("detect", "clip.mkv", "--blur", "out")
+    original, copy = (
+        [(frame.time, frame.pixel_shape) for frame in read_frames(name)] for name in ("clip.mkv", "out/clip.mkv.mp4")
+    )
+    assert np.array(copy, float) == pytest.approx(np.array(original, float), abs=0.002) and copy[0][1] == Fraction(4, 3)
+    with av.open("out/clip.mkv.mp4") as container:
+        assert sum(frame.samples for frame in container.decode(audio=0)) == pytest.approx(24_000, abs=2100)
+
+
+@pytest.mark.parametrize(
+    ("turn", "stored"),
+    [
+        ({"degrees": 90}, lambda pixels: np.rot90(pixels, -1)),
+        ({"degrees": 180}, lambda pixels: np.rot90(pixels, 2)),
+        ({"degrees": 0, "hflip": True}, np.fliplr),
+    ],
+)
+def test_turned_and_mirrored_videos_are_upright(run, portrait, turn, stored):
+    write_video("clip.mp4", [stored(portrait)] * 2, turn=turn)
+    assert frames_with_faces(run("detect", "clip.mp4", "--draw", "out").stdout) == [0, 1]
+    assert np.abs(next(read_frames("out/clip.mp4")).pixels.astype(int) - portrait).mean() < 12
+
+
+def test_a_damaged_video_is_reported_and_its_good_frames_kept(run, portrait):
+    write_video("clip.avi", [portrait] * 30, codec="mjpeg")
+    data = Path("clip.avi").read_bytes()
+    Path("cut.avi").write_bytes(data[: len(data) // 2])
+    Path("text.mp4").write_text("not a video")
+    result = run("detect", "cut.avi", "text.mp4", "--blur", "out", code=1)
+    assert "cut.avi: the video breaks off" in result.stderr and "text.mp4: not a video" in result.stderr
+    assert frames_with_faces(result.stdout)[:9] == list(range(9))
+    assert [path.name for path in Path("out").glob("[!.]*")] == ["cut.avi.mp4"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_a_long_video_and_leaves_no_copy(run, portrait, stop):
+    write_video("one.mjpeg", [portrait], codec="mjpeg")
+    Path("long.mjpeg").write_bytes(Path("one.mjpeg").read_bytes() * 5000)
+    command = [sys.executable, "-m", "vj", "detect", "long.mjpeg", "--blur", "out"]
+    restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731 - a background job inherits "ignore"
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=restore) as process:
+        process.stdout.readline()
+        process.send_signal(stop)
+        rows, errors = process.communicate()
+    assert process.returncode and b"Traceback" not in errors
+    assert rows.count(b"\n") < 500 and not list(Path("out").glob("[!.]*"))

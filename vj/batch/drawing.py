@@ -1,0 +1,55 @@
+"""Mark detections on a picture, or hide them."""
+
+import colorsys
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from vj.formats.images import Pixels
+from vj.model.boxes import around
+from vj.model.detections import Detections
+
+_BLACK = (0, 0, 0, 255)
+_GOLDEN_SHARE = 0.381966
+_BLUR_MARGIN = 0.2
+_BLUR_CELLS = 4
+
+
+def class_colour(number: int) -> tuple[int, int, int, int]:
+    """Opaque BGRA. The first is green, and each next hue lies a golden angle on, far from all before it."""
+    red, green, blue = colorsys.hsv_to_rgb(1 / 3 + number * _GOLDEN_SHARE, 0.74 if number < 8 else 0.4, 1)
+    return round(230 * blue), round(230 * green), round(230 * red), 255
+
+
+def draw_boxes(image: Pixels, found: Detections, classes: Sequence[str] = ()) -> Pixels:
+    """On a copy of a BGR or BGRA image, each box in its class's colour, with its name and score above it."""
+    canvas = image.copy()
+    colours = {label: class_colour(number) for number, label in enumerate(classes)}
+    thickness = max(round(max(image.shape[:2]) / 500), 1)
+    size = 0.4 * thickness**0.75
+    for number in reversed(range(len(found))):
+        x, y, width, height = found.boxes[number].tolist()
+        label = found.labels[number]
+        score = found.scores[number]
+        colour = colours.get(label, class_colour(0))
+        cv2.rectangle(canvas, (x, y), (x + width - 1, y + height - 1), colour, thickness)
+
+        text = f"{label} {score:.{2 if score < 1 else 1}f}".strip()
+        (text_width, text_height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, size, 1)
+        left = max(min(x, image.shape[1] - text_width - 2), 0)
+        base = max(y, text_height + 3)
+        cv2.rectangle(canvas, (left, base - text_height - 3), (left + text_width + 1, base), colour, cv2.FILLED)
+        cv2.putText(canvas, text, (left + 1, base - 2), cv2.FONT_HERSHEY_SIMPLEX, size, _BLACK, 1, cv2.LINE_AA)
+    canvas[..., 3:] = np.maximum(canvas[..., 3:], image[..., 3:])  # Smoothed letters would let light through.
+    return canvas
+
+
+def blur_boxes(image: Pixels, found: Detections) -> Pixels:
+    """On a copy, each box and a margin is cut down to a few mean colours, from which no detail can be won back."""
+    canvas = image.copy()
+    for box in found.boxes.tolist():
+        part = canvas[around(box, _BLUR_MARGIN)]
+        means = cv2.resize(part, (_BLUR_CELLS, _BLUR_CELLS), interpolation=cv2.INTER_AREA)
+        part[:] = cv2.resize(means, part.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    return canvas

@@ -1,0 +1,99 @@
+"""The files of a batch, in order and each once. They are kept on disk, so that a million take no more memory."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+
+from vj.errors import VjError
+from vj.formats import images, video
+from vj.formats.files import PathLike, absolute_path
+from vj.formats.search import Search
+
+_UNREAD_PICTURES = frozenset(
+    f".{name}"
+    for name in "arw cr2 cr3 dcm dng exr fits hdr ico j2k jxl nef orf pcx pef psd raf raw rw2 srw svg tga".split()
+)
+
+
+class Listing:
+    """`arguments` are files, folders and patterns. Of the `listed` names, one that is missing is only a bad file.
+
+    Going through it gives the files of one `shard`: every Nth. Index N is index 0, so that job arrays may start
+    from either 0 or 1.
+    """
+
+    def __init__(
+        self, arguments: Iterable[PathLike], listed: Iterable[str] = (), shard: tuple[int, int] = (0, 1)
+    ) -> None:
+        self.shard = shard
+        self.has_frames = False
+        """Whether any file is a video, or has several pages."""
+        self.common_folder = ""
+        self._in_folders = Search(images.SUFFIXES)
+        self._by_pattern = Search(images.SUFFIXES | video.SUFFIXES)
+        self._table = sqlite3.connect("")
+        self._table.execute("CREATE TABLE files (absolute BLOB UNIQUE, path BLOB)")
+        for argument in map(str, arguments):
+            paths = self._below(argument) if os.path.exists(argument) else self._by_pattern.matching(argument)
+            if not self._add(paths):
+                problem = "the folder holds no images" if os.path.isdir(argument) else "no such file or folder"
+                raise VjError("; ".join([f"{argument}: {problem}", *self.notes()]))
+        for name in listed:
+            self._add(self._below(name if os.path.exists(name) else name.strip().strip('"').replace("\\", "/")))
+
+    def _below(self, path: str) -> Iterable[str]:
+        return self._in_folders.below(path) if os.path.isdir(path) else [path]
+
+    def _add(self, paths: Iterable[str]) -> bool:
+        """Returns whether there were any."""
+        path = None
+        for path in paths:
+            path = path.replace("\0", "?")
+            absolute = absolute_path(path)
+            self._table.execute("INSERT OR IGNORE INTO files VALUES (?, ?)", (os.fsencode(absolute), os.fsencode(path)))
+            self.has_frames = self.has_frames or has_frames(path)
+            folder = os.path.dirname(absolute)
+            if folder != self.common_folder:
+                self.common_folder = os.path.commonpath([self.common_folder or folder, folder])
+        return path is not None
+
+    def notes(self) -> list[str]:
+        """What the searches met and left out."""
+        passed_over = self._in_folders.passed_over + self._by_pattern.passed_over
+        notes = []
+        if videos := sorted(passed_over.keys() & video.SUFFIXES):
+            count = sum(passed_over[suffix] for suffix in videos)
+            notes.append(f'{count:,} video(s) in folders were not read; name them, as in "FOLDER/**/*{videos[0]}"')
+        if others := sorted(passed_over.keys() & _UNREAD_PICTURES):
+            count = sum(passed_over[suffix] for suffix in others)
+            notes.append(f"{count:,} picture(s) were not read, as vj cannot decode {', '.join(others)}")
+        special_files = self._in_folders.special_files + self._by_pattern.special_files
+        return notes + [f"{path} was not read, as it is a pipe or a device" for path in special_files]
+
+    def __iter__(self) -> Iterator[str]:
+        index, count = self.shard
+        query = "SELECT path FROM files WHERE rowid % ? = ? ORDER BY rowid"
+        return (os.fsdecode(path) for (path,) in self._table.execute(query, (count, index % count)))
+
+    def __len__(self) -> int:
+        index, count = self.shard
+        query = "SELECT count(*) FROM files WHERE rowid % ? = ?"
+        return self._table.execute(query, (count, index % count)).fetchone()[0]
+
+    @property
+    def of_all_shards(self) -> Iterable[str]:
+        """Every file; it can be gone through more than once."""
+        return _AllFiles(self._table)
+
+
+class _AllFiles:
+    def __init__(self, table: sqlite3.Connection) -> None:
+        self._table = table
+
+    def __iter__(self) -> Iterator[str]:
+        return (os.fsdecode(path) for (path,) in self._table.execute("SELECT path FROM files"))
+
+
+def has_frames(path: str) -> bool:
+    """Whether a file holds a sequence, and not one picture."""
+    return video.is_video(path) or images.page_count(path) > 1

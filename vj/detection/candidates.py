@@ -1,0 +1,76 @@
+"""Run a cascade over all levels of a pyramid, and gather the windows that pass."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vj.detection.levels import Batch, Work, boxes_of
+from vj.detection.pyramid import Pyramid
+from vj.detection.scaling import scaled_window
+from vj.detection.scanner import Scanner, Survivors
+from vj.errors import VjError
+from vj.kernels.program import HIT
+from vj.parallel import Workers
+
+MAX_HITS = 5_000_000
+
+
+class Candidates(NamedTuple):
+    """Windows that passed a cascade, and the work that finding them took."""
+
+    boxes: NDArray[np.float64]
+    """(N, 4): x, y, width and height in the picture."""
+    sums: NDArray[np.float64]
+    """Of the last stage passed."""
+    levels: NDArray[np.float64]
+    """The scale at which each was found: picture pixels to one pixel of the window."""
+    stages_left: NDArray[np.int64]
+    """0, unless stages are dropped: then a window is listed once for each of the late stages that it passed."""
+    windows: int
+    learners_evaluated: int
+
+    def pick(self, chosen: NDArray[np.bool_] | NDArray[np.intp]) -> "Candidates":
+        """Some of them, by a mask or by their numbers."""
+        return self._replace(
+            boxes=self.boxes[chosen],
+            sums=self.sums[chosen],
+            levels=self.levels[chosen],
+            stages_left=self.stages_left[chosen],
+        )
+
+
+def find_candidates(
+    scanner: Scanner, pyramid: Pyramid, work: Work, workers: Workers, drop_stages: int = 0
+) -> Candidates:
+    """With `drop_stages`, windows that fail only in so many of the last stages are candidates too."""
+    if scanner.needs_colour and not pyramid.has_colour:
+        raise ValueError("this cascade needs colour planes")
+    pixels = pyramid.pixels(work.octaves)
+    batches = work.batches if pyramid.planes.size else []
+    counts: list[int] = []
+
+    def scan(batch: Batch) -> Survivors:
+        survivors = scanner.scan(pixels, batch, drop_stages, MAX_HITS - sum(counts))
+        counts.append(survivors.count_passed)
+        if sum(counts) > MAX_HITS:
+            raise VjError(f"more than {MAX_HITS:,} windows passed the cascade; it rejects too little to be used")
+        return survivors
+
+    results = list(workers.map(scan, batches) if len(batches) > 1 else map(scan, batches))
+    box_parts = [np.empty((0, 4))]
+    hit_parts = [np.empty(0, HIT)]
+    for survivors, batch in zip(results, batches, strict=True):
+        if len(survivors.hits):
+            box_parts.append(boxes_of(batch, survivors.hits, scaled_window(scanner.window, batch.feature_scale)))
+            hit_parts.append(survivors.hits)
+    boxes = np.concatenate(box_parts)
+    hits = np.concatenate(hit_parts)
+    return Candidates(
+        boxes=boxes,
+        sums=hits["total"],
+        levels=boxes[:, 2] / scanner.window[0],
+        stages_left=hits["stages_left"],
+        windows=sum(survivors.windows for survivors in results),
+        learners_evaluated=sum(survivors.learners_evaluated for survivors in results),
+    )

@@ -1,0 +1,139 @@
+"""Score a detector, or a file of detections, against the truth."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vj.batch.runner import FileEnd, Job, Result, run
+from vj.errors import SettingError, VjError, listed, raise_together
+from vj.evaluation.assessment import Assessment, Matched, pooled_curve
+from vj.evaluation.classes import agree_on_classes, classes_of_models, with_true_classes
+from vj.evaluation.names import PictureNames
+from vj.evaluation.protocols import MitCmu, Rotated, choose_protocol
+from vj.formats.annotations import Labels, Wishes, read_labels
+from vj.formats.annotations.classes import wanted_classes
+from vj.formats.annotations.records import Picture
+from vj.formats.detections.reader import Entry, read_detections
+from vj.formats.files import PathLike
+from vj.model.boxes import resized
+from vj.model.detections import Detections
+from vj.progress import SILENT, Progress
+
+if TYPE_CHECKING:  # Scoring a file does not need numba.
+    from vj.detection.sweep import Finder
+
+TALL = 1.3
+
+
+def evaluate(
+    truth: PathLike,
+    *,
+    detector: "Finder | None" = None,
+    detections: PathLike | None = None,
+    images: PathLike | None = None,
+    label: str | Sequence[str] | None = None,
+    labels_format: str | None = None,
+    protocol: str | None = None,
+    overlap: float | None = None,
+    tall: bool = False,
+    paper_roc: bool = False,
+    jobs: int | None = None,
+    progress: Progress = SILENT,
+) -> Assessment:
+    """Give either a `detector`, whose threshold is set aside to draw the whole curve, or a file of `detections`.
+
+    With `paper_roc` the curve comes from moving the last stage's threshold and dropping stages, not from scores.
+    """
+    if (detector is None) == (detections is None):
+        raise SettingError("give either a model or a file of detections")
+    if paper_roc and not detector:
+        raise SettingError("the paper's ROC needs a model, not detections")
+    named = choose_protocol(protocol, overlap) if protocol else None
+    wishes = Wishes(
+        images=None if images is None else Path(images),
+        format=labels_format,
+        classes=wanted_classes(label),
+        rotated=isinstance(named, Rotated) if isinstance(named, MitCmu) else None,
+    )
+    labels = read_labels(truth, wishes)
+    if labels.notes:
+        progress.warn(f"Worth a look:{listed(labels.notes)}")
+    rule = named or choose_protocol(labels.protocol, overlap)
+    pictures = sorted(labels.pictures, key=_coco_order)
+    if all(annotation.ignored for picture in pictures for annotation in picture.annotations):
+        raise VjError(f"{truth}: marks no objects to find")
+
+    found = [] if detector else _read(str(detections), pictures, labels)
+    found_classes = _classes_of(detector) if detector else {label for part in found for label in part.labels}
+    true_classes = agree_on_classes(pictures, found_classes, wishes.classes, progress)
+    if detector:
+        found = _run(detector, pictures, jobs, progress)
+
+    def assess(found: list[Detections]) -> Assessment:
+        found = [with_true_classes(part, true_classes) for part in found]
+        if tall:
+            found = [part.replace(boxes=resized(part.boxes, (1, TALL))) for part in found]
+        results = [Matched.of(picture, part, rule) for picture, part in zip(pictures, found, strict=True)]
+        files = [*labels.files, *(picture.path for picture in pictures)]
+        return Assessment(rule, results, pooled_curve(results, rule), files=files)
+
+    assessment = assess(found)
+    if not assessment.curve.objects:
+        raise VjError(f"{truth}: marks no objects of that class to find")
+    if detector and paper_roc:
+        from vj.evaluation.paper_roc import paper_curve
+
+        curve = paper_curve(detector, pictures, lambda found: assess(found).curve, jobs)
+        return replace(assessment, curve=curve, has_scores=False)
+    return replace(assessment, threshold=detector.threshold if detector else None)
+
+
+def _coco_order(picture: Picture) -> str:
+    """pycocotools ranks equal scores by their pictures' ids."""
+    key = picture.coco_id or ""
+    return key.zfill(30) if key.isdecimal() else key
+
+
+def _classes_of(finder: "Finder") -> set[str]:
+    from vj.detection.sweep import as_sweep
+
+    return {name for detector in as_sweep(finder).detectors for name in detector.model.classes or [""]}
+
+
+def _run(finder: "Finder", pictures: list[Picture], jobs: int | None, progress: Progress) -> list[Detections]:
+    missing = [picture for picture in pictures if not picture.path.is_file()]
+    raise_together(
+        [f"{item.where}: no picture at {item.path}; --images names the folder to look in" for item in missing]
+    )
+    results = run(Job(finder.with_settings(threshold="none")), [str(picture.path) for picture in pictures], jobs)
+    found = []
+    problems = []
+
+    def is_end(result: Result) -> bool:
+        if isinstance(result, FileEnd):
+            return True
+        if result.number == 1:
+            problems.append(f"{result.path}: has several frames, and labels are for one picture")
+        found.append(result.found)
+        return False
+
+    ends = progress.track("Detecting", filter(is_end, results), len(pictures))
+    raise_together([end.error for end in ends if isinstance(end, FileEnd) and end.error] + problems)
+    return found
+
+
+def _read(path: PathLike, pictures: list[Picture], labels: Labels) -> list[Detections]:
+    names = PictureNames(pictures)
+    by_picture: list[list[Entry]] = [[] for _ in pictures]
+    for name, listing in read_detections(path, labels).items():
+        by_picture[names.number_of(name, listing.where)] += listing.entries
+    classes = classes_of_models({entry.model for entries in by_picture for entry in entries}, pictures)
+    return [
+        Detections.of(
+            [entry.box for entry in entries],
+            [entry.score for entry in entries],
+            labels=[entry.label or classes[entry.model] for entry in entries],
+        )
+        for entries in by_picture
+    ]

@@ -1,0 +1,47 @@
+"""Arrays in the two forms that are scanned: grey (height, width), and YCrCb (height, width, 3)."""
+
+import os
+
+import numpy as np
+
+from vj.errors import VjError
+from vj.formats.files import PathLike
+from vj.formats.images.reading import Pixels as Pixels
+from vj.formats.images.reading import read_image, require_size
+
+_NO_TINT = 128
+
+
+def as_planes(image: Pixels | PathLike, colour: bool = False) -> Pixels:
+    """A file, or a grey, BGR or BGRA array, as the contiguous array that is scanned: grey, or YCrCb."""
+    if isinstance(image, str | os.PathLike):
+        image = read_image(image, colour)
+    if not isinstance(image, np.ndarray):
+        raise VjError(f"expected an image as an array or a path, not {type(image).__name__}")
+    has_channels = image.ndim == 3 and image.shape[2] in (1, 3, 4)
+    if image.dtype != np.uint8 or not (image.ndim == 2 or has_channels):
+        raise VjError(f"expected a uint8 grey or BGR image, not {image.dtype} of shape {image.shape}")
+    require_size(image.shape[1], image.shape[0])
+    if has_channels and image.shape[2] > 1 and image.size:
+        import cv2
+
+        code = cv2.COLOR_BGR2YCrCb if colour else cv2.COLOR_BGR2GRAY
+        return np.asarray(cv2.cvtColor(np.ascontiguousarray(image), code), np.uint8)
+    grey = np.ascontiguousarray(grey_of(image))
+    if not colour:
+        return grey
+    untinted = np.full_like(grey, _NO_TINT)
+    return np.stack([grey, untinted, untinted], axis=2)
+
+
+def grey_of(planes: Pixels) -> Pixels:
+    """The grey plane, as a view."""
+    return planes[..., 0] if planes.ndim == 3 else planes
+
+
+def as_bgr(planes: Pixels) -> Pixels:
+    """Grey or YCrCb planes as a picture to look at."""
+    import cv2
+
+    code = cv2.COLOR_YCrCb2BGR if planes.ndim == 3 else cv2.COLOR_GRAY2BGR
+    return np.asarray(cv2.cvtColor(np.ascontiguousarray(planes), code), np.uint8)

@@ -1,0 +1,294 @@
+"""Decode picture files: upright, at 8 bits, page by page."""
+
+import contextlib
+import io
+import os
+import struct
+import warnings
+from collections.abc import Iterator
+from functools import cached_property
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from vj.errors import VjError, about
+from vj.formats.files import PathLike, wrap_os_errors
+from vj.formats.images.depth import to_eight_bits
+from vj.formats.images.tiff import TiffPage, is_tiff, tiff_pages
+from vj.formats.search import find_files, suffix_of
+
+Pixels = NDArray[np.uint8]
+
+MAX_PIXELS = 175_000_000
+MAX_SIDE = 1 << 17
+SUFFIXES = frozenset(
+    f".{name}" for name in "avif bmp gif heic heif hif jfif jp2 jpe jpeg jpg pbm pgm png pnm ppm tif tiff webp".split()
+)
+_TOO_LARGE = f"over the limit of {MAX_PIXELS:,} pixels, or of {MAX_SIDE:,} a side"
+_FORMATS = ("JPEG", "PNG", "GIF", "PPM", "BMP", "TIFF", "WEBP", "JPEG2000", "AVIF")
+_DAMAGE = (
+    ValueError,
+    SyntaxError,
+    EOFError,
+    TypeError,
+    KeyError,
+    IndexError,
+    OverflowError,
+    RuntimeError,
+    struct.error,
+)
+_STRIP_ROWS = 512
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+# Pillow warns from half of the size that it refuses, and of odd metadata that does not touch the pixels.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", module=r"PIL\.TiffImagePlugin")
+
+
+def is_image(path: PathLike) -> bool:
+    """By its name."""
+    return suffix_of(path) in SUFFIXES
+
+
+def find_images(folder: PathLike) -> Iterator[str]:
+    """The user's pictures below a folder, in name order."""
+    return find_files(folder, SUFFIXES)
+
+
+def require_size(width: int, height: int) -> None:
+    """Refuse a picture past the limits."""
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+        raise VjError(_TOO_LARGE)
+
+
+class Page(NamedTuple):
+    """One decoded picture, upright and at 8 bits."""
+
+    image: Image.Image
+    profile: bytes | None
+    """Its ICC colour profile."""
+
+    def pixels(self, colour: bool) -> Pixels:
+        """Grey or BGR, with transparent parts white."""
+        image = self.image
+        if image.mode in ("L", "1") and not image.has_transparency_data and not colour:
+            return np.array(image.convert("L") if image.mode == "1" else image)
+        pixels = np.empty((image.height, image.width, 3) if colour else (image.height, image.width), np.uint8)
+        for top in range(0, image.height, _STRIP_ROWS):  # In strips, so that only the result takes much memory.
+            strip = _opaque_rgb(image.crop((0, top, image.width, min(top + _STRIP_ROWS, image.height))))
+            pixels[top : top + _STRIP_ROWS] = strip[..., ::-1] if colour else _grey(strip)
+        return pixels
+
+    def with_opacity(self) -> Pixels | None:
+        """BGRA, if it has transparency."""
+        if not self.image.has_transparency_data:
+            return None
+        return np.ascontiguousarray(np.asarray(self.image.convert("RGBA"))[..., [2, 1, 0, 3]])
+
+
+class PictureFile:
+    """An open picture file. Only a TIFF has more than one page."""
+
+    def __init__(self, path: PathLike, file: IO[bytes]) -> None:
+        self._path = path
+        self._file = file
+        with _decoding(path):
+            self._tiff_pages = tiff_pages(file) if is_tiff(file) else []
+
+    def __len__(self) -> int:
+        return max(len(self._tiff_pages), 1)
+
+    @cached_property
+    def _image(self) -> Image.Image:
+        # Given a name instead of a file, Pillow maps a turned TIFF into memory with its sides mixed up.
+        with contextlib.suppress(UnidentifiedImageError):
+            return Image.open(self._file, formats=_FORMATS)
+        import pi_heif
+
+        pi_heif.register_heif_opener()
+        return Image.open(self._file, formats=["HEIF"])
+
+    def orientation(self, number: int = 0) -> int:
+        """The EXIF tag: 1 is upright, and from 5 to 8 width and height change places. XMP's is ignored, as in cv2."""
+        with _decoding(self._path):
+            tag = self._tiff_pages[number].orientation if self._tiff_pages else _exif_orientation(self._image)
+        return next((known for known in _TO_UPRIGHT if tag == known), 1)
+
+    def size(self, number: int = 0) -> tuple[int, int]:
+        """Width and height once upright."""
+        with _decoding(self._path):
+            width, height = self._tiff_pages[number].stored_size if self._tiff_pages else self._image.size
+            require_size(width, height)
+        return (height, width) if self.orientation(number) >= 5 else (width, height)
+
+    def page(self, number: int = 0) -> Page:
+        """Decode one page."""
+        self.size(number)
+        with _decoding(self._path):
+            if self._tiff_pages:
+                return self._tiff_page(self._tiff_pages[number])
+            image = self._image
+            profile = image.info.get("icc_profile")
+            if self._has_deep_colour():
+                image = self._decoded_by_opencv(0)
+            elif image.mode.startswith(("I", "F")):
+                image = Image.fromarray(to_eight_bits(np.asarray(image)))
+            image.load()
+            turn = _TO_UPRIGHT.get(self.orientation())
+            return Page(image if turn is None else image.transpose(turn), profile)
+
+    def _tiff_page(self, page: TiffPage) -> Page:
+        """Both libraries turn a TIFF upright as they decode it."""
+        try:
+            image = self._image
+            image.seek(page.directory)
+        except (UnidentifiedImageError, SyntaxError):
+            if not page.is_deep:
+                raise
+            return Page(self._decoded_by_opencv(page.directory, page.is_inverted), None)
+        profile = image.info.get("icc_profile")
+        if page.is_deep and image.mode.startswith("RGB"):
+            return Page(self._decoded_by_opencv(page.directory), profile)
+        image.info.pop("xmp", None)
+        image.load()
+        if image.mode.startswith(("I", "F")):
+            return Page(_image_of(np.asarray(image), page.is_inverted), None)
+        return Page(image.copy() if len(self) > 1 else image, profile)
+
+    def _has_deep_colour(self) -> bool:
+        """Pillow would keep only the top 8 bits of it, which a 12-bit camera leaves almost empty."""
+        if self._image.format not in ("PNG", "PPM") or not self._image.mode.startswith("RGB"):
+            return False
+        self._file.seek(0)
+        layout: Any = Image.open(self._file, formats=_FORMATS).tile[0].args
+        return ";16" in layout if isinstance(layout, str) else layout[-1] > 255
+
+    def _decoded_by_opencv(self, directory: int, is_inverted: bool = False) -> Image.Image:
+        import cv2
+
+        self._file.seek(0)
+        data = np.frombuffer(self._file.read(), np.uint8)
+        pages: Any = ()
+        with contextlib.suppress(cv2.error):
+            _, pages = cv2.imdecodemulti(data, cv2.IMREAD_UNCHANGED, range=(directory, directory + 1))
+        if not len(pages):
+            raise VjError("damaged image, or a kind of pixel that vj does not read")
+        return _image_of(pages[0], is_inverted)
+
+
+def _image_of(deep: NDArray[Any], is_inverted: bool) -> Image.Image:
+    """From deep grey, BGR or BGRA pixels."""
+    if deep.ndim == 2:
+        grey = to_eight_bits(deep)
+        return Image.fromarray(255 - grey if is_inverted else grey)
+    image = Image.fromarray(to_eight_bits(deep[..., 2::-1]))
+    if deep.shape[2] == 4:
+        opaque = np.iinfo(deep.dtype).max if deep.dtype.kind in "iu" else 1
+        opacity = np.nan_to_num(deep[..., 3] / opaque).clip(0, 1)
+        image.putalpha(Image.fromarray(np.rint(255 * opacity).astype(np.uint8)))
+    return image
+
+
+def _exif_orientation(image: Image.Image) -> object:
+    if image.format == "PNG" and "exif" not in image.info:
+        image.load()  # Its EXIF may follow the pixels.
+    if "exif" not in image.info:
+        return None
+    exif = Image.Exif()
+    try:
+        exif.load(image.info["exif"])
+        return exif.get(ExifTags.Base.Orientation)
+    except _DAMAGE:
+        return None
+
+
+def _opaque_rgb(image: Image.Image) -> Pixels:
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _grey(rgb: Pixels) -> Pixels:
+    import cv2
+
+    return np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), np.uint8)
+
+
+@contextlib.contextmanager
+def _decoding(path: PathLike) -> Iterator[None]:
+    with about(path), wrap_os_errors(path):
+        try:
+            yield
+        except VjError:
+            raise
+        except UnidentifiedImageError:
+            raise VjError("not an image in a format that vj reads") from None
+        except Image.DecompressionBombError:
+            raise VjError(_TOO_LARGE) from None
+        except _DAMAGE as error:
+            raise VjError(f"damaged image ({' '.join(str(error).split())})") from None
+
+
+@contextlib.contextmanager
+def open_picture(path: PathLike) -> Iterator[PictureFile]:
+    """A named pipe that nobody writes to reads as empty, where it would block for ever."""
+
+    def without_waiting(name: str, flags: int) -> int:
+        return os.open(name, flags | getattr(os, "O_NONBLOCK", 0))
+
+    with contextlib.ExitStack() as stack:
+        with _decoding(path):
+            file: IO[bytes] = stack.enter_context(open(path, "rb", opener=without_waiting))
+            if not file.seekable():
+                os.set_blocking(file.fileno(), True)
+                file = io.BytesIO(file.read())
+        yield PictureFile(path, file)
+
+
+def page_count(path: PathLike) -> int:
+    """1, unless it is a TIFF of several pages. A damaged file counts as one, and is reported when it is read."""
+    if suffix_of(path) not in (".tif", ".tiff") or not os.path.isfile(path):
+        return 1
+    with contextlib.suppress(VjError), open_picture(path) as picture:
+        return len(picture)
+    return 1
+
+
+def _page_meant(picture: PictureFile, path: PathLike, page: int | None) -> int:
+    if page is None and len(picture) > 1:
+        raise VjError(f"{path}: has {len(picture)} pages, where one picture is needed; save each as a file of its own")
+    return page or 0
+
+
+def image_size(path: PathLike, page: int | None = None) -> tuple[int, int]:
+    """Width and height once upright."""
+    with open_picture(path) as picture:
+        return picture.size(_page_meant(picture, path, page))
+
+
+def image_orientation(path: PathLike) -> int:
+    """How the pixels are stored, as an EXIF tag."""
+    with open_picture(path) as picture:
+        return picture.orientation()
+
+
+def read_opacity(path: PathLike) -> Pixels:
+    """From 0 for transparent to 255."""
+    with open_picture(path) as picture:
+        return np.array(picture.page().image.convert("RGBA").getchannel("A"))
+
+
+def read_image(path: PathLike, colour: bool = False, page: int | None = None) -> Pixels:
+    """Grey or BGR, upright, with transparent parts white."""
+    with open_picture(path) as picture:
+        return picture.page(_page_meant(picture, path, page)).pixels(colour)

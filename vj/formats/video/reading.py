@@ -1,0 +1,140 @@
+"""Decode a video as a player shows it: upright, with each frame's time, and on past any damage."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import av
+import numpy as np
+
+from vj.errors import VjError, about
+from vj.formats.files import PathLike, wrap_os_errors
+from vj.formats.images.reading import Pixels, require_size
+
+DEFAULT_RATE = Fraction(25)
+_STATE_THEIR_LENGTH = ("mov", "matroska", "avi")
+"""For other containers, FFmpeg estimates it."""
+_SECONDS_SHORT = Fraction(1, 4)
+"""What a whole video may lack of its stated length, beside one frame."""
+
+
+class VideoFrame(NamedTuple):
+    """One frame as it is shown."""
+
+    pixels: Pixels
+    """BGR."""
+    time: Fraction
+    """In seconds from the video's start."""
+    duration: Fraction
+    pixel_shape: Fraction = Fraction(1)
+    """A pixel's width over its height."""
+
+
+@contextlib.contextmanager
+def open_container(path: PathLike) -> Iterator[Any]:
+    """The name is never taken for an address, and a playlist in the file cannot lead to one."""
+    with wrap_os_errors(path):
+        os.stat(path)
+    try:
+        container = av.open(f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="ignore")
+    except av.FFmpegError as error:
+        raise VjError(f"{path}: not a video that vj can read ({error.strerror})") from None
+    with container:
+        yield container
+
+
+def start_of(container: Any) -> Fraction:
+    """The time stamp, in seconds, at which playing starts."""
+    return Fraction(container.start_time or 0, av.time_base)
+
+
+def read_frames(path: PathLike) -> Iterator[VideoFrame]:
+    """Every frame that can be decoded. If some could not, an error follows the last one."""
+    with open_container(path) as container, about(path):
+        stream = container.streams.best("video")
+        if stream is None or stream.codec_context is None:
+            raise VjError("holds no video that vj can read")
+        require_size(stream.codec_context.width, stream.codec_context.height)
+        decoder = _Decoder(container, stream)
+        yield from decoder.frames()
+        decoder.require_whole()
+
+
+class _Decoder:
+    def __init__(self, container: Any, stream: Any) -> None:
+        self._container = container
+        self._stream = stream
+        self._usual_duration = 1 / Fraction(stream.guessed_rate or DEFAULT_RATE)
+        self._latest: VideoFrame | None = None
+        self._count = 0
+        self._packet_count = 0
+        self._end = Fraction(0)
+        """Of the latest packet of any stream."""
+        self._damaged: list[int] = []
+
+    def frames(self) -> Iterator[VideoFrame]:
+        for packet in self._packets():
+            try:
+                frames = self._stream.decode(packet)
+            except av.FFmpegError:
+                self._damaged.append(self._count)
+                continue
+            for frame in frames:
+                if frame.is_corrupt:
+                    self._damaged.append(self._count)
+                self._latest = self._shown(frame)
+                self._count += 1
+                yield self._latest
+
+    def _packets(self) -> Iterator[Any]:
+        try:
+            for packet in self._container.demux():
+                if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                    self._end = max(self._end, (stamp + (packet.duration or 0)) * packet.time_base)
+                # An empty packet means that a frame stays on, but would tell the decoder that the video has ended.
+                if packet.stream.index == self._stream.index and packet.size:
+                    self._packet_count += 1
+                    yield packet
+        except av.FFmpegError:
+            self._damaged.append(self._count)
+        yield None  # For the frames that the decoder still holds.
+
+    def _shown(self, frame: Any) -> VideoFrame:
+        time_base = self._stream.time_base
+        duration = frame.duration * time_base if frame.duration > 0 else self._usual_duration
+        time = None if frame.pts is None else frame.pts * time_base - start_of(self._container)
+        if self._latest and (time is None or time <= self._latest.time):
+            time = self._latest.time + self._latest.duration
+        pixels = frame.to_ndarray(format="bgr24", threads=1)
+        pixel_shape = Fraction(self._stream.sample_aspect_ratio or 1)
+        if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
+            # The stored pixel (x, y) is shown at (a x + c y, b x + d y).
+            a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+            if abs(b) > abs(a):
+                pixels = pixels.swapaxes(0, 1)
+                pixel_shape = 1 / pixel_shape
+                a, d = c, b
+            pixels = pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
+        return VideoFrame(np.ascontiguousarray(pixels), Fraction(max(time or 0, 0)), duration, pixel_shape)
+
+    def require_whole(self) -> None:
+        if self._latest is None:
+            raise VjError("the video has no frame that can be decoded")
+        if self._end + self._latest.duration + _SECONDS_SHORT < self._stated_length():
+            raise VjError(f"the video breaks off after {self._count:,} frames")
+        if self._damaged:
+            places = f"in {len(self._damaged):,} places, first " if len(self._damaged) > 1 else ""
+            raise VjError(
+                f"the video is damaged {places}at frame {self._damaged[0]:,}; {self._count:,} frames were read"
+            )
+
+    def _stated_length(self) -> Fraction:
+        kind = self._container.format.name.split(",")[0]
+        stated_frames = self._stream.frames
+        if kind not in _STATE_THEIR_LENGTH or 0 < stated_frames <= self._packet_count:
+            return Fraction(0)
+        if kind == "avi":  # FFmpeg shortens its duration to fit the size of the file.
+            return stated_frames * self._stream.time_base
+        return Fraction(self._container.duration or 0, av.time_base)

@@ -1,0 +1,80 @@
+"""A whole training, from the user's pictures to a model file, with a checkpoint beside it while it runs."""
+
+import contextlib
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from vj.dataset.preparation import prepare
+from vj.export import is_for_opencv, save_model
+from vj.formats import dataset_folder
+from vj.formats.dataset_folder import Dataset, open_dataset
+from vj.formats.files import PathLike
+from vj.formats.outputs.atomic import is_stream, sole_writer, with_ending
+from vj.formats.outputs.kinds import CHECKPOINT, MODEL
+from vj.formats.outputs.policy import Outputs
+from vj.model.config import Config
+from vj.progress import Progress
+from vj.training.trainer import train
+
+
+def train_to_file(
+    data: PathLike | Mapping[str, Any],
+    output: PathLike,
+    outputs: Outputs,
+    *,
+    config: Config,
+    seed: int,
+    minutes: float | None,
+    resume: bool,
+    jobs: int | None,
+    progress: Progress,
+) -> list[str]:
+    """`data` is a data set's folder, or the arguments of `prepare`. Returns what the file could not keep."""
+    started = time.monotonic()
+    config = config.in_grey if is_for_opencv(output) else config
+    outputs.claim_file(output, MODEL)
+    with contextlib.ExitStack() as stack:
+        stem = Path(stack.enter_context(tempfile.TemporaryDirectory()), "model") if is_stream(output) else output
+        checkpoint = with_ending(stem, ".partial")
+        outputs.claim_file(checkpoint, CHECKPOINT)
+        stack.enter_context(sole_writer(stem))
+        if isinstance(data, Mapping):
+            folder = with_ending(stem, ".data.partial")
+            arguments = {**data, "config": config, "jobs": jobs, "progress": progress, "outputs": outputs}
+            dataset = stack.enter_context(_prepared_for_now(folder, arguments))
+        else:
+            outputs.protect([Path(data, name) for name in dataset_folder.FILES])
+            dataset = open_dataset(data)
+
+        try:
+            model = train(
+                dataset,
+                config=config,
+                seed=seed,
+                jobs=jobs,
+                minutes=minutes and minutes - (time.monotonic() - started) / 60,
+                checkpoint=checkpoint,
+                resume=resume,
+                progress=progress,
+            )
+            differences = save_model(model, output)
+            checkpoint.unlink(missing_ok=True)
+        finally:
+            if checkpoint.exists() and not resume:
+                progress.say(f"{checkpoint} holds the work so far; run the same command again to go on from it.")
+    return differences
+
+
+@contextlib.contextmanager
+def _prepared_for_now(folder: Path, arguments: dict[str, Any]) -> Iterator[Dataset]:
+    dataset = prepare(output=folder, **arguments)
+    try:
+        yield dataset
+    finally:
+        for name in dataset_folder.FILES:
+            (folder / name).unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            folder.rmdir()
