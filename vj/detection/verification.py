@@ -1,0 +1,139 @@
+"""From a picture's proposals to its objects: judge and correct each box a few times, then merge those that agree."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vj.detection.cropping import Array, Octaves, Views, crop_steps, cut, stack_pictures, warps_of
+from vj.detection.grouping import suppressors_of
+from vj.detection.network import Network
+from vj.formats.images import Pixels
+from vj.model.verifier import FIRST_CLASS, FIT, NEAR, OFFSET_UNIT, OFFSETS, Verifier, validate_verifier
+
+LEAST_NEAR = 0.05
+"""A box gets another look only if an object is at least this likely to be near."""
+SAME_BOX = 0.7
+"""Intersection over union above which only the better of two boxes gets another look."""
+SAME_OBJECT = 0.4
+"""Intersection over union above which a box is merged into a better one."""
+LEAST_SCORE = 0.002
+_MOST_OFFSET = 1.0
+
+
+class Verified(NamedTuple):
+    """The objects in one picture, best first. One whose class is in doubt is listed for each likely class."""
+
+    boxes: Array
+    """(N, 4): x, y, width and height, inside the picture."""
+    scores: Array
+    """From 0 to 1."""
+    classes: NDArray[np.intp]
+
+
+class Judged(NamedTuple):
+    """What one look at some boxes tells."""
+
+    boxes: Array
+    """Corrected."""
+    near: Array
+    fit: Array
+    classes: Array
+    """(N, classes): probabilities, if there is an object."""
+
+
+def sigmoid(logits: Array) -> Array:
+    """1 / (1 + exp(-logits)), in a form that cannot overflow."""
+    return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
+def softmax(logits: Array) -> Array:
+    """Each row's exponentials, scaled to add up to 1."""
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return powers / powers.sum(axis=1, keepdims=True)
+
+
+def inside(boxes: Array, frames: Array) -> Array:
+    """Boxes cut to frames (left, top, right, bottom) of at least a pixel, and at least a pixel wide and high."""
+    near = boxes[:, :2].clip(frames[..., :2], frames[..., 2:] - 1)
+    far = (boxes[:, :2] + boxes[:, 2:]).clip(near + 1, frames[..., 2:])
+    return np.hstack([near, far - near])
+
+
+def centres_of(boxes: Array) -> Array:
+    """(N, 2)."""
+    return boxes[:, :2] + boxes[:, 2:] / 2
+
+
+def corrected(boxes: Array, offsets: Array) -> Array:
+    """Boxes moved and resized by the network's (N, 4) offsets (Girshick, Donahue, Darrell and Malik 2014)."""
+    offsets = (OFFSET_UNIT * offsets).clip(-_MOST_OFFSET, _MOST_OFFSET)
+    centres = centres_of(boxes) + offsets[:, :2] * boxes[:, 2:]
+    sizes = boxes[:, 2:] * np.exp(offsets[:, 2:])
+    return np.hstack([centres - sizes / 2, sizes])
+
+
+class Verification:
+    """A verifier, ready to run. It never changes, and threads may share it."""
+
+    def __init__(self, verifier: Verifier) -> None:
+        self._class_count = len(verifier.thresholds)
+        validate_verifier(verifier, self._class_count)
+        self._verifier = verifier
+        self._network = Network(verifier)
+
+    def verify(self, picture: Pixels, proposals: NDArray[np.number]) -> Verified:
+        """All that scores LEAST_SCORE or more in a grey or BGR picture. The classes' thresholds are the caller's."""
+        if not len(proposals) or not picture.size:
+            return Verified(np.empty((0, 4)), np.empty(0), np.empty(0, np.intp))
+        octaves = stack_pictures([picture])
+        frame = np.array([0, 0, picture.shape[1], picture.shape[0]], np.float64)
+        looks = [self._look(octaves, frame, inside(proposals.astype(np.float64), frame), is_mirrored=False)]
+        for number in range(1, self._verifier.looks):
+            is_mirrored = self._verifier.mirrors and number % 2 == 1
+            looks.append(self._look(octaves, frame, _promising(looks[-1]), is_mirrored))
+        # The first look is at a window that seldom fits, so it only counts if it is the only one.
+        return _merged(Judged(*(np.concatenate(parts) for parts in zip(*(looks[1:] or looks), strict=True))))
+
+    def _look(self, octaves: Octaves, frame: Array, boxes: Array, is_mirrored: bool) -> Judged:
+        crop = self._verifier.crop
+        direction = -1 if is_mirrored else 1
+        steps = crop_steps(boxes[:, 2:], crop, self._verifier.context)[:, None] * np.diag([direction, 1])
+        views = Views(np.zeros(len(boxes), np.intp), centres_of(boxes), steps, frame[None])
+        outputs = self._network.outputs(cut(octaves, warps_of(octaves, views, crop), crop))
+        # Finite weights can still overflow.
+        outputs = np.nan_to_num(outputs).astype(np.float64)
+        return Judged(
+            boxes=inside(corrected(boxes, outputs[:, OFFSETS] * (direction, 1, 1, 1)), frame),
+            near=sigmoid(outputs[:, NEAR]),
+            fit=sigmoid(outputs[:, FIT]),
+            classes=softmax(outputs[:, FIRST_CLASS : FIRST_CLASS + self._class_count]),
+        )
+
+
+def _promising(judged: Judged) -> Array:
+    """The corrected boxes that are worth another look. The best always is."""
+    order = np.argsort(-judged.near * (1 + judged.fit), kind="stable")
+    is_likely = judged.near[order] >= LEAST_NEAR
+    is_likely[0] = True
+    boxes = judged.boxes[order[is_likely]]
+    return boxes[suppressors_of(boxes, SAME_BOX) == np.arange(len(boxes))]
+
+
+def _merged(judged: Judged) -> Verified:
+    """Suppression with voting (Gidaris and Komodakis 2015): a group's box and classes are means, weighted by fit."""
+    order = np.argsort(-judged.fit, kind="stable")
+    boxes = judged.boxes[order]
+    fits = judged.fit[order]
+    leaders, groups = np.unique(suppressors_of(boxes, SAME_OBJECT), return_inverse=True)
+    weights = fits * fits + 1e-12
+    sums = np.zeros((len(leaders), 5 + judged.classes.shape[1]))
+    np.add.at(sums, groups, weights[:, None] * np.column_stack([boxes, fits, judged.classes[order]]))
+    means = sums / np.bincount(groups, weights)[:, None]
+    scores = means[:, 4:5] * means[:, 5:]
+
+    objects, classes = np.nonzero(scores >= LEAST_SCORE)
+    ranking = np.argsort(-scores[objects, classes], kind="stable")
+    objects = objects[ranking]
+    classes = classes[ranking]
+    return Verified(means[objects, :4], scores[objects, classes], classes)

@@ -1,0 +1,119 @@
+"""The verifier: a small convolutional network that scores, classifies and corrects the boxes that cascades propose.
+
+The division of labour is that of Li, Lin, Shen, Brandt and Hua (2015), "A convolutional neural network cascade for
+face detection". `vj/detection/verification.py` runs it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vj.errors import VjError
+from vj.kernels.crops import COLOURS
+from vj.kernels.products import COLUMN_MULTIPLE
+from vj.model.cascade import Part
+
+# The last layer's outputs. Any after the classes only fill its channels up.
+NEAR = 0
+"""The logit that an object is close enough for the box to be corrected onto it."""
+FIT = 1
+"""The logit that the box fits an object as it is."""
+OFFSETS = slice(2, 6)
+"""The move of the centre, in widths and heights, and the logarithms of their growth; all in OFFSET_UNIT."""
+FIRST_CLASS = 6
+OFFSET_UNIT = 0.2
+
+_MOST_SIDE = 128
+_MOST_CHANNELS = 2048
+_MOST_LAYERS = 32
+_MOST_LOOKS = 8
+
+
+class Layer(Part, frozen=True):
+    """A 3x3 convolution over an input padded with zeros, or with a stride of 0 a dense layer over all of its input.
+
+    ReLU follows every layer but the last.
+    """
+
+    channels: int
+    stride: int
+    weights: bytes
+    """Little-endian float16, as [input row][input column][input channel][output channel]."""
+    biases: bytes
+
+    def arrays(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The weights, (inputs, channels), and the biases."""
+        weights = np.frombuffer(self.weights, "<f2").astype(np.float32)
+        return weights.reshape(-1, self.channels), np.frombuffer(self.biases, "<f2").astype(np.float32)
+
+
+class Verifier(Part, frozen=True):
+    """The network, and how it is applied."""
+
+    crop: tuple[int, int]
+    """The width and height of its input."""
+    context: float
+    """A crop is wider and higher than its box by this many times the root of the box's area."""
+    layers: tuple[Layer, ...]
+    thresholds: tuple[float, ...]
+    """For each class, the least score that is reported by default."""
+    mirrors: bool = False
+    """Whether every second look is at the mirror image."""
+    looks: int = 3
+    """How many times a promising box is judged and corrected."""
+
+
+class Shape(NamedTuple):
+    """Of a layer's input or output."""
+
+    height: int
+    width: int
+    channels: int
+
+    def after(self, channels: int, stride: int) -> "Shape":
+        """The output of such a layer, for this input."""
+        if not stride:
+            return Shape(1, 1, channels)
+        return Shape(-(-self.height // stride), -(-self.width // stride), channels)
+
+    def taps(self, stride: int) -> int:
+        """How many inputs each output of such a layer reads."""
+        return 9 * self.channels if stride else math.prod(self)
+
+
+def validate_verifier(verifier: Verifier, class_count: int) -> None:
+    """Raise a VjError unless the kernels, which check no bounds, can run it."""
+    width, height = verifier.crop
+    if not (0 < width <= _MOST_SIDE and 0 < height <= _MOST_SIDE) or width % 4 or height % 4:
+        raise VjError(f"the verifier's crop is {width}x{height}; its sides must be multiples of 4, up to {_MOST_SIDE}")
+    if not 0 <= verifier.context <= 4:
+        raise VjError(f"the verifier's context must be from 0 to 4, not {verifier.context}")
+    if not 1 <= verifier.looks <= _MOST_LOOKS:
+        raise VjError(f"the verifier's looks must be from 1 to {_MOST_LOOKS}, not {verifier.looks}")
+    if class_count < 1 or len(verifier.thresholds) != class_count:
+        raise VjError(f"the verifier has {len(verifier.thresholds)} thresholds for {class_count} classes")
+    if not all(0 <= threshold <= 1 for threshold in verifier.thresholds):
+        raise VjError("the verifier's thresholds must be from 0 to 1")
+    if not 2 <= len(verifier.layers) <= _MOST_LAYERS:
+        raise VjError(f"the verifier must have from 2 to {_MOST_LAYERS} layers, not {len(verifier.layers)}")
+    if not verifier.layers[0].stride or verifier.layers[-1].stride:
+        raise VjError("the verifier's first layer must be a convolution, and its last dense")
+    shape = Shape(height, width, COLOURS)
+    for number, layer in enumerate(verifier.layers, 1):
+        _validate_layer(layer, shape, f"the verifier's layer {number}")
+        shape = shape.after(layer.channels, layer.stride)
+    if shape.channels < FIRST_CLASS + class_count:
+        raise VjError(f"the verifier has too few outputs for {class_count} classes")
+
+
+def _validate_layer(layer: Layer, source: Shape, name: str) -> None:
+    if not 0 < layer.channels <= _MOST_CHANNELS or layer.channels % COLUMN_MULTIPLE:
+        raise VjError(f"{name} must have a multiple of {COLUMN_MULTIPLE} channels, up to {_MOST_CHANNELS}")
+    if layer.stride not in (0, 1, 2):
+        raise VjError(f"{name} has a stride of {layer.stride}, not 0, 1 or 2")
+    if len(layer.weights) != 2 * source.taps(layer.stride) * layer.channels or len(layer.biases) != 2 * layer.channels:
+        raise VjError(f"{name} has the wrong number of weights or biases")
+    if not all(np.isfinite(array).all() for array in layer.arrays()):
+        raise VjError(f"{name} has weights that are not finite")

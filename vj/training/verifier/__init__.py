@@ -1,0 +1,1 @@
+"""Train the verifier, and the cascades that propose boxes to it."""

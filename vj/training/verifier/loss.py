@@ -1,0 +1,66 @@
+"""What the verifier's outputs should be, and the gradient of its loss."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vj.detection.cropping import Array
+from vj.detection.verification import centres_of, sigmoid, softmax
+from vj.kernels.products import Floats
+from vj.model.verifier import FIRST_CLASS, FIT, NEAR, OFFSET_UNIT, OFFSETS
+
+TARGET = np.dtype(
+    [(name, np.float32) for name in ("near", "fit", "score_weight", "box_weight", "class_weight")]
+    + [("offsets", np.float32, 4), ("label", np.intp)]
+)
+
+# Each of these rises from 0 to 1 between two overlaps with the nearest object.
+_NEAR = (0.15, 0.4)
+_FIT = (0.35, 0.75)
+_BOX_WEIGHT = (0.15, 0.35)
+_CLASS_WEIGHT = (0.3, 0.55)
+_SMOOTHING = 0.05
+_HUBER = 0.5
+"""Errors of offsets beyond this, in OFFSET_UNIT, count in proportion and not by their squares."""
+
+
+def _ramp(overlaps: Array, ends: tuple[float, float]) -> Array:
+    return np.interp(overlaps, ends, (0, 1))
+
+
+def paired_overlaps(first: Array, second: Array) -> Array:
+    """Intersection over union of each box with the one in the same row."""
+    near = np.maximum(first[:, :2], second[:, :2])
+    far = np.minimum(first[:, :2] + first[:, 2:], second[:, :2] + second[:, 2:])
+    shared = (far - near).clip(min=0).prod(axis=1)
+    return shared / (first[:, 2:].prod(axis=1) + second[:, 2:].prod(axis=1) - shared)
+
+
+def targets_for(
+    boxes: Array, objects: Array, overlaps: Array, classes: NDArray[np.intp], is_ignored: NDArray[np.bool_]
+) -> NDArray[np.void]:
+    """TARGET records for boxes, given the nearest object of each, its overlap and its class."""
+    targets = np.empty(len(boxes), TARGET)
+    targets["near"] = _ramp(overlaps, _NEAR)
+    targets["fit"] = _ramp(overlaps, _FIT)
+    targets["score_weight"] = ~is_ignored
+    targets["box_weight"] = _ramp(overlaps, _BOX_WEIGHT) * ~is_ignored
+    targets["class_weight"] = _ramp(overlaps, _CLASS_WEIGHT) * ~is_ignored
+    moves = (centres_of(objects) - centres_of(boxes)) / boxes[:, 2:]
+    targets["offsets"] = np.hstack([moves, np.log(objects[:, 2:] / boxes[:, 2:])]) / OFFSET_UNIT
+    targets["label"] = classes
+    return targets
+
+
+def loss_gradient(outputs: Floats, targets: NDArray[np.void], class_count: int, box_weight: float) -> Floats:
+    """By the (N, channels) outputs, of the sum of cross-entropies for near, fit and class, and Huber's for the box."""
+    values = outputs.astype(np.float64)
+    gradient = np.zeros_like(outputs)
+    gradient[:, NEAR] = 0.5 * (sigmoid(values[:, NEAR]) - targets["near"]) * targets["score_weight"]
+    gradient[:, FIT] = (sigmoid(values[:, FIT]) - targets["fit"]) * targets["score_weight"]
+    box_errors = (values[:, OFFSETS] - targets["offsets"]).clip(-_HUBER, _HUBER)
+    gradient[:, OFFSETS] = 0.5 * box_weight * box_errors * targets["box_weight"][:, None]
+    classes = slice(FIRST_CLASS, FIRST_CLASS + class_count)
+    class_errors = softmax(values[:, classes]) - _SMOOTHING / class_count
+    class_errors[np.arange(len(targets)), targets["label"]] -= 1 - _SMOOTHING
+    gradient[:, classes] = class_errors * targets["class_weight"][:, None]
+    return gradient

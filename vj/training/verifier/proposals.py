@@ -1,0 +1,130 @@
+"""How the cascades in front of a verifier are shaped, trained and tuned. They treat all classes as one.
+
+    windows = choose_windows(boxes)                    one cascade for each
+    reshaped(boxes, window), proposal_config(window)   what the cascade trainer is given
+    with_window_budget(cascade, ...)                   its thresholds, set for speed
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from vj.detection.proposals import BOX_SHARE, scan
+from vj.detection.scanner import Scanner
+from vj.formats.images import Pixels, as_planes
+from vj.model.cascade import TABLE_UNIT, Cascade
+from vj.model.config import BoostingSettings, CascadeSettings, Config, DatasetSettings, Jitter, MiningSettings
+from vj.parallel import Workers
+from vj.training.verifier.pictures import Boxes, LabelledPicture
+
+Window = tuple[int, int]
+
+_MOST_WINDOWS = 3
+_FAR_SHAPE = math.log(3.5)
+"""A box whose aspect is this many times off a window's overlaps it by 0.36 at best."""
+_FAR_SHARE = 0.03
+_LEAST_SIDE = 12
+_MOST_SIDE = 20
+_SHORTEST_SIDE = 8
+_SMALL_QUANTILE = 0.02
+_BELOW_THE_SMALLEST = 0.85
+_LEARNERS = 64
+_SAMPLES = 6000
+_SURVIVORS = 2000
+_PICTURES_TO_TUNE = 24
+_NO_THRESHOLD = -1e6
+
+
+def _log_aspects(boxes: Boxes) -> NDArray[np.float64]:
+    return np.log(boxes[:, 2] / boxes[:, 3])
+
+
+def _sizes(boxes: Boxes) -> NDArray[np.float64]:
+    return np.sqrt(boxes[:, 2] * boxes[:, 3])
+
+
+def choose_windows(boxes: Boxes) -> list[Window]:
+    """As few shapes as leave hardly any box far from all. The verifier corrects the rest, and each shape is a scan."""
+    aspects = _log_aspects(boxes)
+    for count in range(1, _MOST_WINDOWS + 1):
+        # Each window serves an equal part of the range of aspects.
+        low, high = np.quantile(aspects, [0.05, 0.95])
+        centres = low + (high - low) * (np.arange(count) + 0.5) / count
+        if (np.abs(aspects[:, None] - centres).min(axis=1) > _FAR_SHAPE).mean() <= _FAR_SHARE:
+            break
+    side = np.clip(np.quantile(_sizes(boxes), 0.1) / BOX_SHARE, _LEAST_SIDE, _MOST_SIDE)
+    stretches = np.exp(centres / 2).clip(1 / 4, 4)
+    return [(max(round(side * by), _SHORTEST_SIDE), max(round(side / by), _SHORTEST_SIDE)) for by in stretches]
+
+
+def nearest_windows(boxes: Boxes, windows: Sequence[Window]) -> NDArray[np.intp]:
+    """For each box, the number of the window whose cascade learns it. The other cascades ignore it."""
+    window_aspects = np.log([width / height for width, height in windows])
+    return np.abs(_log_aspects(boxes)[:, None] - window_aspects).argmin(axis=1)
+
+
+def reshaped(boxes: Boxes, window: Window) -> Boxes:
+    """Boxes of the same centre and area in the window's shape, which is the closest that a proposal can come."""
+    sizes = _sizes(boxes)[:, None] * np.array(window) / math.sqrt(math.prod(window))
+    return np.hstack([boxes[:, :2] + (boxes[:, 2:] - sizes) / 2, sizes])
+
+
+def smallest_object(pictures: Sequence[LabelledPicture]) -> tuple[float, float]:
+    """How small an object the scan looks for: in pixels, and as a share of the picture's longer side."""
+    pixels = np.concatenate([_sizes(picture.boxes) for picture in pictures])
+    shares = np.concatenate([_sizes(picture.boxes) / max(picture.pixels.shape[:2]) for picture in pictures])
+    least_pixels = _BELOW_THE_SMALLEST * float(np.quantile(pixels, _SMALL_QUANTILE))
+    least_share = _BELOW_THE_SMALLEST * float(np.quantile(shares, _SMALL_QUANTILE))
+    return max(round(least_pixels, 1), BOX_SHARE * _SHORTEST_SIDE), round(least_share, 4)
+
+
+def proposal_config(window: Window) -> Config:
+    """A short soft cascade that gives up no object. It needs neither a trial of channels nor calibration."""
+    return Config(
+        dataset=DatasetSettings(window=f"{window[0]}x{window[1]}", context=1 / BOX_SHARE - 1, settle=False),
+        jitter=Jitter(scale=1.18, stretch=1.12, angle=8, mirror=True),
+        boosting=BoostingSettings(gradients=True, colour=True, gradients_after=6, candidates=500, search_samples=2048),
+        cascade=CascadeSettings(max_learners=_LEARNERS, miss_rate=0.0, positives=_SAMPLES, negatives=_SAMPLES),
+        mining=MiningSettings(passes=0.3),
+    )
+
+
+def with_window_budget(
+    cascade: Cascade,
+    pictures: Sequence[LabelledPicture],
+    smallest: tuple[float, float],
+    workers: Workers,
+    survivors: int = _SURVIVORS,
+) -> Cascade:
+    """The cascade with thresholds that let about `survivors` windows of an average picture through.
+
+    Of N windows, N (survivors / N) ^ sqrt(share of the learners so far) outlive each stage: most leave early, where
+    that saves most. Counts of windows are known far better than the scores of the worst of a few held-out objects.
+    """
+    numbers = np.unique(np.linspace(0, len(pictures) - 1, _PICTURES_TO_TUNE).astype(int))
+    planes = [as_planes(np.asarray(pictures[number].pixels), colour=True) for number in numbers]
+    tuned = replace(cascade, stages=())
+    for stage in cascade.stages:
+        open_ended = replace(tuned, stages=(*tuned.stages, replace(stage, threshold=_NO_THRESHOLD)))
+        sums, windows = _window_sums(open_ended, planes, smallest, workers)
+        progress = math.sqrt(len(open_ended.learners) / len(cascade.learners))
+        kept = int(windows * min(survivors * len(planes) / max(windows, 1), 1) ** progress)
+        threshold = sums.min(initial=0.0) if kept >= len(sums) else np.partition(sums, -kept)[-kept]
+        tuned = replace(tuned, stages=(*tuned.stages, replace(stage, threshold=float(threshold) - TABLE_UNIT / 2)))
+    return tuned
+
+
+def _window_sums(
+    cascade: Cascade, planes: Sequence[Pixels], smallest: tuple[float, float], workers: Workers
+) -> tuple[NDArray[np.float64], int]:
+    """The sums of all windows that pass, and how many were scanned."""
+    scanner = Scanner(cascade)
+    sums = []
+    windows = 0
+    for passed in workers.map(lambda picture: scan(scanner, picture, smallest), planes):
+        sums.append(passed.sums)
+        windows += passed.windows
+    return np.concatenate(sums), windows

@@ -1,0 +1,218 @@
+"""Draw the verifier's training samples: jittered true boxes, random boxes, and the proposals that it gets wrong."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vj.detection.cropping import Array, Views, crop_steps, stack_pictures, warps_of
+from vj.detection.verification import centres_of, corrected, inside, sigmoid
+from vj.kernels.augmentation import match_boxes
+from vj.kernels.products import Floats
+from vj.model.verifier import FIT, NEAR, OFFSETS
+from vj.training.verifier.augmentation import (
+    applied,
+    inverted,
+    random_lights,
+    random_pastes,
+    random_turns,
+    turned_boxes,
+)
+from vj.training.verifier.loss import paired_overlaps, targets_for
+from vj.training.verifier.pictures import Boxes, LabelledPicture
+from vj.training.verifier.recipe import Recipe
+
+Numbers = NDArray[np.intp]
+
+_FIRST_ERROR = 0.2
+_MOST_ERROR = 0.5
+"""A box that stays wrong is often an unlabelled object, and must not take over."""
+_IGNORED_OVERLAP = 0.15
+_SAME_PLACE = 0.1
+
+
+class Candidates(NamedTuple):
+    """Every picture's proposals, each followed by its latest correction, and how wrong the network last was on them."""
+
+    boxes: Floats
+    """(2 x proposals, 4)."""
+    errors: Floats
+
+    @classmethod
+    def of(cls, proposals: Sequence[Boxes]) -> "Candidates":
+        """Before any training."""
+        boxes = np.concatenate(proposals).astype(np.float32).repeat(2, axis=0)
+        return cls(boxes, np.tile(np.array([_FIRST_ERROR, 0], np.float32), len(boxes) // 2))
+
+
+class Samples(NamedTuple):
+    """One row for each crop."""
+
+    warps: NDArray[np.void]
+    pastes: NDArray[np.void]
+    lights: NDArray[np.void]
+    targets: NDArray[np.void]
+    candidates: Numbers
+    """The candidate that it shows, or -1."""
+    boxes: Array
+    """After the turn."""
+    turns_back: Array
+
+
+class _Listed:
+    """Some pictures' boxes, end to end."""
+
+    def __init__(self, boxes: Sequence[Boxes]) -> None:
+        counts = [len(part) for part in boxes]
+        self.boxes = np.concatenate(boxes).astype(np.float64).reshape(-1, 4)
+        self.pictures = np.arange(len(boxes)).repeat(counts)
+        self._starts = np.cumsum([0, *counts])
+
+    def match(self, boxes: Boxes, pictures: Numbers) -> tuple[Numbers, Array]:
+        """The listed box in its picture that each box overlaps most, and that overlap."""
+        nearest = np.zeros(len(boxes), np.intp)
+        overlaps = np.zeros(len(boxes))
+        match_boxes(boxes, pictures, self.boxes, self._starts, nearest, overlaps)
+        return nearest, overlaps
+
+
+def _draw(weights: Array, count: int, rng: np.random.Generator) -> Numbers:
+    """Indices in proportion to their weights, in random order. Evenly spaced draws repeat as few as can be."""
+    totals = np.cumsum(weights, dtype=np.float64)
+    points = (rng.permutation(count) + rng.random()) * (totals[-1] / max(count, 1))
+    return np.searchsorted(totals, points).clip(max=len(weights) - 1)
+
+
+class Sampler:
+    """Samples from the pictures with the given `numbers`, whose octaves it holds. They must have an object."""
+
+    def __init__(
+        self, pictures: Sequence[LabelledPicture], proposal_counts: Numbers, numbers: Numbers, recipe: Recipe
+    ) -> None:
+        chosen = [pictures[number] for number in numbers]
+        self.numbers = numbers
+        self.octaves = stack_pictures([picture.pixels for picture in chosen])
+        self._recipe = recipe
+        self._frames = np.array([(0, 0, *picture.pixels.shape[1::-1]) for picture in chosen], np.float64)
+        self._objects = _Listed([picture.boxes for picture in chosen])
+        self._ignored = _Listed([picture.ignored for picture in chosen])
+        self._classes = np.concatenate([picture.classes for picture in chosen]).astype(np.intp)
+        self._object_weights = np.bincount(self._classes)[self._classes] ** -float(recipe.class_balance)
+
+        counts = 2 * proposal_counts
+        starts = counts.cumsum() - counts
+        self._candidates = np.concatenate([starts[number] + np.arange(counts[number]) for number in numbers])
+        self._candidate_pictures = np.arange(len(numbers)).repeat(counts[numbers])
+
+    def draw(self, shards: int, candidates: Candidates, rng: np.random.Generator) -> Samples:
+        """So many shards, end to end. Each has the same mixture, so that all are normalised alike."""
+        recipe = self._recipe
+        object_count = round(recipe.object_share * recipe.shard_size)
+        random_count = max(round(recipe.random_share * recipe.shard_size), 1)
+        if not len(self._candidates):
+            random_count = recipe.shard_size - object_count
+        proposed_count = recipe.shard_size - object_count - random_count
+        parts = [
+            self._random_boxes(shards * random_count, rng),
+            self._jittered_objects(shards * object_count, rng),
+        ]
+        if proposed_count:
+            parts.append(self._hard_candidates(shards * proposed_count, candidates, rng))
+        by_shard = np.argsort(np.concatenate([np.arange(len(boxes)) % shards for boxes, _, _ in parts]), kind="stable")
+        boxes, pictures, numbers = (np.concatenate(column)[by_shard] for column in zip(*parts, strict=True))
+        # Random boxes seldom hold an object, so they are what is pasted into the others.
+        donors = rng.integers(random_count, size=len(boxes))
+        return self._samples(boxes, pictures, numbers, donors, rng)
+
+    def _jittered_objects(self, count: int, rng: np.random.Generator) -> tuple[Boxes, Numbers, Numbers]:
+        """From nearly exact, as at the last look, to as far off as a poor proposal, and some in another's shape."""
+        chosen = _draw(self._object_weights, count, rng)
+        objects = self._objects.boxes[chosen]
+        spreads = rng.uniform(0.03, 0.22, (count, 1))
+        other_sizes = self._objects.boxes[rng.integers(len(self._classes), size=count), 2:]
+        aspect_changes = np.log(other_sizes[:, 0] / other_sizes[:, 1] * objects[:, 3] / objects[:, 2])
+        aspect_changes *= rng.random(count) * (rng.random(count) < 0.3)
+        growth = spreads * (rng.standard_normal((count, 1)) + 0.8 * rng.standard_normal((count, 2)))
+        sizes = objects[:, 2:] * np.exp(growth + aspect_changes[:, None] * (0.5, -0.5))
+        centres = centres_of(objects) + 0.8 * spreads * sizes * rng.standard_normal((count, 2))
+        return np.hstack([centres - sizes / 2, sizes]), self._objects.pictures[chosen], np.full(count, -1)
+
+    def _random_boxes(self, count: int, rng: np.random.Generator) -> tuple[Boxes, Numbers, Numbers]:
+        pictures = rng.integers(len(self._frames), size=count)
+        sizes = self._objects.boxes[rng.integers(len(self._classes), size=count), 2:]
+        sizes = sizes * np.exp(rng.uniform(-1, 0.5, (count, 1)))
+        centres = rng.random((count, 2)) * self._frames[pictures, 2:]
+        return np.hstack([centres - sizes / 2, sizes]), pictures, np.full(count, -1)
+
+    def _hard_candidates(
+        self, count: int, candidates: Candidates, rng: np.random.Generator
+    ) -> tuple[Boxes, Numbers, Numbers]:
+        weights = candidates.errors[self._candidates].astype(np.float64)
+        weights[::2] += self._recipe.error_floor
+        chosen = _draw(weights, count, rng)
+        numbers = self._candidates[chosen]
+        boxes = corrected(candidates.boxes[numbers].astype(np.float64), 0.3 * rng.standard_normal((count, 4)))
+        return boxes, self._candidate_pictures[chosen], numbers
+
+    def _random_frames(self, boxes: Boxes, pictures: Numbers, rng: np.random.Generator) -> Array:
+        """The pictures' frames. Some have one edge moved up to the box or into it, as if the picture ended there."""
+        count = len(boxes)
+        frames = self._frames[pictures]
+        depths = rng.uniform(-0.15, 0.3, (count, 1)) * boxes[:, 2:]
+        edges = np.hstack([boxes[:, :2] + depths, boxes[:, :2] + boxes[:, 2:] - depths])
+        is_moved = rng.integers(4, size=(count, 1)) == np.arange(4)
+        is_moved &= rng.random((count, 1)) < self._recipe.augmentation.cut_off_share
+        return np.where(is_moved, edges.clip(0, np.tile(frames[:, 2:], 2)), frames)
+
+    def _samples(
+        self, boxes: Boxes, pictures: Numbers, numbers: Numbers, donors: Numbers, rng: np.random.Generator
+    ) -> Samples:
+        recipe = self._recipe
+        boxes = inside(boxes, self._frames[pictures])
+        frames = self._random_frames(boxes, pictures, rng)
+        boxes = inside(boxes, frames)
+        nearest, overlaps = self._objects.match(boxes, pictures)
+        is_ignored = self._ignored.match(boxes, pictures)[1] > np.maximum(overlaps, _IGNORED_OVERLAP)
+        has_object = overlaps > _SAME_PLACE
+        objects = np.where(has_object[:, None], inside(self._objects.boxes[nearest], frames), boxes)
+
+        turns = random_turns(recipe.augmentation, objects[:, 2:], rng)
+        turns_back = inverted(turns)
+        turned = turned_boxes(turns, boxes)
+        turned_objects = turned_boxes(turns, objects)
+        overlaps = paired_overlaps(turned, turned_objects) * has_object
+        targets = targets_for(turned, turned_objects, overlaps, self._classes[nearest], is_ignored)
+
+        steps = crop_steps(turned[:, 2:], recipe.crop, recipe.context)
+        views = Views(pictures, centres_of(boxes), turns_back * steps[:, None], frames)
+        coarseness = np.exp(rng.uniform(-0.5, 1.0, len(boxes)))
+        extents = steps * recipe.crop
+        corners_in_crop = (turned_objects[:, :2] - applied(turns, views.centres)) / extents + 0.5
+        objects_in_crop = np.hstack([corners_in_crop, turned_objects[:, 2:] / extents])
+        return Samples(
+            warps=warps_of(self.octaves, views, recipe.crop, coarseness),
+            pastes=random_pastes(recipe.augmentation, recipe.crop, objects_in_crop, donors, rng),
+            lights=random_lights(recipe.augmentation, len(boxes), rng),
+            targets=targets,
+            candidates=numbers,
+            boxes=turned,
+            turns_back=turns_back,
+        )
+
+
+def note_errors(candidates: Candidates, samples: Samples, outputs: Floats) -> None:
+    """Update the candidates from the network's outputs in training, which makes the mining of hard ones free."""
+    values = outputs.astype(np.float64)
+    near = sigmoid(values[:, NEAR])
+    fit_errors = np.abs(sigmoid(values[:, FIT]) - samples.targets["fit"])
+    errors = np.maximum(fit_errors, 0.5 * np.abs(near - samples.targets["near"])) * samples.targets["score_weight"]
+    is_candidate = samples.candidates >= 0
+    numbers = samples.candidates[is_candidate]
+    candidates.errors[numbers] = (candidates.errors[numbers] + errors[is_candidate].clip(max=_MOST_ERROR)) / 2
+
+    is_proposal = is_candidate & (samples.candidates % 2 == 0)
+    corrections = samples.candidates[is_proposal] + 1
+    boxes = corrected(samples.boxes[is_proposal], values[is_proposal, OFFSETS])
+    candidates.boxes[corrections] = turned_boxes(samples.turns_back[is_proposal], boxes)
+    candidates.errors[corrections] = _FIRST_ERROR * near[is_proposal]

@@ -1,0 +1,171 @@
+"""Train a verifier, round by round.
+
+    trainer = VerifierTrainer(pictures, proposals, class_count, recipe, seed=seed, workers=workers)
+    state = trainer.start()               or State.from_arrays(a checkpoint's arrays)
+    while not trainer.is_done(state):
+        trainer.train_round(state)        then state.arrays() can be saved
+    verifier = trainer.verifier(state)
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vj.detection.cropping import Array
+from vj.detection.verification import Verification
+from vj.errors import VjError
+from vj.model.verifier import Verifier
+from vj.parallel import Workers
+from vj.progress import SILENT, Progress
+from vj.training.verifier.learner import Learned, Learner, architecture_of, layers_of, untrained
+from vj.training.verifier.pictures import Boxes, LabelledPicture
+from vj.training.verifier.recipe import Recipe
+from vj.training.verifier.sampling import Candidates, Numbers, Sampler, note_errors
+from vj.training.verifier.scoring import Outcomes, average_precisions, default_thresholds, outcomes_of
+
+_FEWEST_ROUNDS = 5
+_MOST_ROUND_STEPS = 2000
+_STEPS_PER_DRAW = 20
+_DRAWS_PER_POOL = 10
+_POOL_PIXELS = 120e6
+"""Pictures of so many pixels are held at a time, which takes 640 MB with their octaves."""
+_MOST_SCORED_PICTURES = 300
+_UNCALIBRATED = 0.4
+_HELD_OUT_UNTIL = 0.6
+"""After this share of the steps, with thresholds and figures known, the held-out pictures are learned too."""
+
+# Each purpose has a random stream of its own, so that a resumed run draws what an unbroken one does.
+_WEIGHTS, _POOLS, _SAMPLES = range(3)
+
+
+@dataclass
+class State:
+    """How far a training has come. With the data, recipe and seed, this decides all that follows."""
+
+    learned: Learned
+    candidates: Candidates
+    thresholds: Array
+    precisions: Array
+    """Each class's latest held-out average precision, or NaN."""
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """For a checkpoint. The next round changes them."""
+        arrays = {field.name: np.asarray(getattr(self.learned, field.name)) for field in fields(Learned)}
+        return arrays | self.candidates._asdict() | {"thresholds": self.thresholds, "precisions": self.precisions}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "State":
+        """The inverse of `arrays`."""
+        learned = {field.name: np.array(arrays[field.name]) for field in fields(Learned) if field.name != "step"}
+        candidates = Candidates(*(np.array(arrays[name]) for name in Candidates._fields))
+        thresholds = np.array(arrays["thresholds"])
+        return cls(Learned(**learned, step=int(arrays["step"])), candidates, thresholds, np.array(arrays["precisions"]))
+
+
+class VerifierTrainer:
+    """`proposals` has each picture's boxes, best first. Held-out pictures are scored on the first `proposal_count`."""
+
+    def __init__(
+        self,
+        pictures: Sequence[LabelledPicture],
+        proposals: Sequence[Boxes],
+        class_count: int,
+        recipe: Recipe,
+        *,
+        seed: int,
+        workers: Workers,
+        progress: Progress = SILENT,
+    ) -> None:
+        self._pictures = pictures
+        self._proposals = proposals
+        self._class_count = class_count
+        self._recipe = recipe
+        self._seed = seed
+        self._workers = workers
+        self._progress = progress
+        self._architecture = architecture_of(recipe, class_count)
+        facts = [(picture.held_out, len(picture.boxes) > 0, math.prod(picture.pixels.shape[:2])) for picture in pictures]
+        self._is_held_out, self._has_objects, self._areas = (np.array(column) for column in zip(*facts, strict=True))
+        if not (self._has_objects & ~self._is_held_out).any():
+            raise VjError("the verifier has no object to learn from")
+        self._sampler: Sampler | None = None
+
+    def start(self) -> State:
+        """The state before the first round."""
+        learned = untrained(self._architecture, self._rng(_WEIGHTS))
+        thresholds = np.full(self._class_count, _UNCALIBRATED)
+        return State(learned, Candidates.of(self._proposals), thresholds, np.full(self._class_count, np.nan))
+
+    def is_done(self, state: State) -> bool:
+        """Whether all of the recipe's steps are taken."""
+        return state.learned.step >= self._recipe.steps
+
+    def verifier(self, state: State) -> Verifier:
+        """The network as it stands."""
+        recipe = self._recipe
+        layers = layers_of(self._architecture, state.learned)
+        thresholds = tuple(state.thresholds.tolist())
+        return Verifier(recipe.crop, recipe.context, layers, thresholds, recipe.augmentation.mirror)
+
+    def train_round(self, state: State) -> None:
+        """Take a round's steps, and score the held-out pictures unless they are now being learned too."""
+        recipe = self._recipe
+        learned = state.learned
+        length = min(math.ceil(recipe.steps / _FEWEST_ROUNDS), _MOST_ROUND_STEPS)
+        stop = min(learned.step + length, recipe.steps)
+        learns_all = recipe.finishes_on_all and learned.step >= recipe.steps * _HELD_OUT_UNTIL
+        learner = Learner(recipe, self._class_count, learned, self._workers)
+        for number, step in enumerate(range(learned.step, stop, _STEPS_PER_DRAW)):
+            if number % _DRAWS_PER_POOL == 0:
+                self._load_pool(step, learns_all)
+            self._take_steps(learner, state, min(_STEPS_PER_DRAW, stop - step))
+            self._progress.advance("Training the verifier", learned.step, recipe.steps)
+        if not learns_all and (self._has_objects & self._is_held_out).any():
+            outcomes = self.held_out_outcomes(self.verifier(state))
+            state.thresholds = np.array(default_thresholds(outcomes))
+            state.precisions = average_precisions(outcomes)
+            self._progress.say(
+                f"Verifier, step {learned.step:,} of {recipe.steps:,}: "
+                f"held-out mean average precision {np.nanmean(state.precisions):.3f}"
+            )
+
+    def held_out_outcomes(self, verifier: Verifier) -> Outcomes:
+        """What a verifier finds among the proposals of held-out pictures."""
+        verification = Verification(verifier)
+        numbers = np.flatnonzero(self._is_held_out)
+        numbers = numbers[:: math.ceil(len(numbers) / _MOST_SCORED_PICTURES)].tolist()
+        count = self._recipe.proposals
+        found = self._workers.map(
+            lambda number: verification.verify(self._pictures[number].pixels, self._proposals[number][:count]), numbers
+        )
+        return outcomes_of((self._pictures[number] for number in numbers), found, self._class_count)
+
+    def _rng(self, *purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self._seed, *purpose])
+
+    def _take_steps(self, learner: Learner, state: State, steps: int) -> None:
+        assert self._sampler
+        recipe = self._recipe
+        samples = self._sampler.draw(steps * recipe.shards, state.candidates, self._rng(_SAMPLES, state.learned.step))
+        output_count, _ = self._architecture.layers[-1]
+        outputs = np.empty((len(samples.warps), output_count), np.float32)
+        for first in range(0, len(outputs), recipe.shards * recipe.shard_size):
+            learner.step(self._sampler.octaves, samples, first, outputs)
+        note_errors(state.candidates, samples, outputs)
+
+    def _load_pool(self, step: int, learns_all: bool) -> None:
+        numbers = self._pool(step, learns_all)
+        if self._sampler is None or not np.array_equal(self._sampler.numbers, numbers):
+            self._sampler = None  # The old pool's memory is free before the new one's is taken.
+            proposal_counts = np.array([len(boxes) for boxes in self._proposals])
+            self._sampler = Sampler(self._pictures, proposal_counts, numbers, self._recipe)
+
+    def _pool(self, step: int, learns_all: bool) -> Numbers:
+        """All pictures that may be learned, or as many random ones as fit, beginning with one that has an object."""
+        numbers = self._rng(_POOLS, step).permutation(np.flatnonzero(learns_all | ~self._is_held_out))
+        numbers = np.roll(numbers, -self._has_objects[numbers].argmax())
+        return np.sort(numbers[: max(np.searchsorted(self._areas[numbers].cumsum(), _POOL_PIXELS), 1)])
