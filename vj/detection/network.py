@@ -14,7 +14,7 @@ from vj.kernels.crops import COLOURS, Packed, standardise
 from vj.kernels.products import Floats, Offsets, multiply
 from vj.model.verifier import Shape, Verifier
 
-_BATCH = 8
+_BATCH = 12
 """So few crops keep their activations in the second cache."""
 
 
@@ -110,7 +110,7 @@ class Network:
         for number, stage in enumerate(stages):
             pixels = len(stage.patches) // _BATCH * len(crops)
             patches = stage.patches[:pixels]
-            multiply(stage.sums.ravel(), stage.sum_rows, stage.inputs, patches, stage.taps, self._weights[number], False)
+            multiply(stage.sums.ravel(), stage.sum_rows, stage.inputs, patches, stage.taps, self._weights[number])
             if number + 1 < len(stages):
                 following = stages[number + 1]
                 rectify(stage.sums, self._biases[number], following.inputs, following.interior[:pixels])

@@ -126,7 +126,7 @@ def _merged(judged: Judged) -> Verified:
     boxes = judged.boxes[order]
     fits = judged.fit[order]
     leaders, groups = np.unique(suppressors_of(boxes, SAME_OBJECT), return_inverse=True)
-    weights = fits * fits + 1e-12
+    weights = fits**4 + 1e-12
     sums = np.zeros((len(leaders), 5 + judged.classes.shape[1]))
     np.add.at(sums, groups, weights[:, None] * np.column_stack([boxes, fits, judged.classes[order]]))
     means = sums / np.bincount(groups, weights)[:, None]

@@ -1,7 +1,7 @@
 """Explicit vectors for numba, written in target-independent LLVM.
 
 A `Lanes` value holds LANES numbers and has the usual operators. Integers wrap and floats are never fused or
-reordered, so no result depends on the processor or on LANES.
+reordered, so no result depends on the processor or on LANES. The one exception, `multiply_add`, is for training.
 
 To read the kernels, the docstrings here are enough. Each `lifted` function runs while numba compiles: it is given the
 types of the arguments, and its `emit` writes the instructions.
@@ -212,6 +212,18 @@ def square_root(_typer: Any, value: Any) -> Any:
         return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), args)
 
     return value(value), emit
+
+
+@lifted
+def multiply_add(_typer: Any, first: Any, second: Any, addend: Any) -> Any:
+    """first x second + addend, rounded once if the processor can. That is faster, but not the same everywhere."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        shape = ir.FunctionType(args[0].type, [args[0].type] * 3)
+        name = f"llvm.fmuladd.v{LANES}f{first.element.bitwidth}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), args)
+
+    return first(first, first, first), emit
 
 
 @lifted

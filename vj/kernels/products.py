@@ -7,82 +7,122 @@ columns, that is a convolution with no copy of its patches (Dukhan 2019, "The in
 the tables swapped, it is the transposed matrix. Each sum runs in the order of k, so no result depends on LANES.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from vj.kernels.jit import inlined, kernel
-from vj.kernels.lanes import LANES, load, splat, store
+from vj.kernels.lanes import LANES, Lanes, load, multiply_add, splat, store
 
 Floats = NDArray[np.float32]
 Offsets = NDArray[np.uint32]
 
 COLUMN_MULTIPLE = 16
 """The right matrix has a multiple of this many columns, which fills the lanes of any processor."""
-_TILE_ROWS = 4
+_TILE_ROWS = 6
 _DEPTH = 144
 """So many terms are added at a time, so that their part of the right matrix stays in the first cache."""
 
 
+class Matrix(NamedTuple):
+    """A matrix whose item (i, k) is values[rows[i] + columns[k]]."""
+
+    values: Floats
+    rows: Offsets
+    columns: Offsets
+
+
+Pair = tuple[Lanes, Lanes]
+
+
+@inlined
+def _load_pair(array: Floats, start: int, gap: int) -> Pair:
+    return load(array, start), load(array, start + gap)
+
+
+@inlined
+def _store_pair(array: Floats, start: int, gap: int, pair: Pair) -> None:
+    store(array, start, pair[0])
+    store(array, start + gap, pair[1])
+
+
+@inlined
+def _plus_product(sums: Pair, pair: Pair, factor: float, is_fused: bool) -> Pair:
+    factors = splat(factor)
+    if is_fused:
+        return multiply_add(pair[0], factors, sums[0]), multiply_add(pair[1], factors, sums[1])
+    return sums[0] + pair[0] * factors, sums[1] + pair[1] * factors
+
+
 @inlined
 def _add_tile(
-    out: Floats,
-    out_rows: Offsets,
-    left: Floats,
-    left_rows: Offsets,
-    left_columns: Offsets,
-    right: Floats,
-    row: int,
-    column: int,
-    is_added: bool,
+    out: Floats, out_rows: Offsets, left: Matrix, right: Floats, row: int, column: int, is_added: bool, is_fused: bool
 ) -> None:
-    """Four rows by two vectors, in eight registers. Rows past the end repeat the last, and so store the same sums."""
-    last = len(left_rows) - 1
-    row_b = min(row + 1, last)
-    row_c = min(row + 2, last)
-    row_d = min(row + 3, last)
-    left_a = left[left_rows[row] :]
-    left_b = left[left_rows[row_b] :]
-    left_c = left[left_rows[row_c] :]
-    left_d = left[left_rows[row_d] :]
-    out_a = out_rows[row] + column
-    out_b = out_rows[row_b] + column
-    out_c = out_rows[row_c] + column
-    out_d = out_rows[row_d] + column
+    """Six rows by two vectors, in twelve registers. Rows past the end repeat the last, and store the same sums."""
+    last = len(left.rows) - 1
+    rows = (row, min(row + 1, last), min(row + 2, last), min(row + 3, last), min(row + 4, last), min(row + 5, last))
     # Where only one vector of columns is left, the second repeats it.
-    second = LANES if column + LANES < right.shape[1] else 0
-
-    a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(np.float32(0))
+    gap = LANES if column + LANES < right.shape[1] else 0
+    zero = splat(np.float32(0))
+    a = b = c = d = e = f = (zero, zero)
     if is_added:
-        a0, a1 = load(out, out_a), load(out, out_a + second)
-        b0, b1 = load(out, out_b), load(out, out_b + second)
-        c0, c1 = load(out, out_c), load(out, out_c + second)
-        d0, d1 = load(out, out_d), load(out, out_d + second)
+        a = _load_pair(out, out_rows[rows[0]] + column, gap)
+        b = _load_pair(out, out_rows[rows[1]] + column, gap)
+        c = _load_pair(out, out_rows[rows[2]] + column, gap)
+        d = _load_pair(out, out_rows[rows[3]] + column, gap)
+        e = _load_pair(out, out_rows[rows[4]] + column, gap)
+        f = _load_pair(out, out_rows[rows[5]] + column, gap)
+
+    left_a = left.values[left.rows[rows[0]] :]
+    left_b = left.values[left.rows[rows[1]] :]
+    left_c = left.values[left.rows[rows[2]] :]
+    left_d = left.values[left.rows[rows[3]] :]
+    left_e = left.values[left.rows[rows[4]] :]
+    left_f = left.values[left.rows[rows[5]] :]
+    # LLVM would unroll a loop whose length it can tell, and then run out of registers.
+    term = 0
     place = column
-    for term in range(len(left_columns)):
-        offset = left_columns[term]
-        right0 = load(right, place)
-        right1 = load(right, place + second)
+    while place < right.size:
+        offset = left.columns[np.uintp(term)]
+        pair = _load_pair(right, place, gap)
+        term += 1
         place += right.shape[1]
-        a0 += right0 * left_a[offset]
-        a1 += right1 * left_a[offset]
-        b0 += right0 * left_b[offset]
-        b1 += right1 * left_b[offset]
-        c0 += right0 * left_c[offset]
-        c1 += right1 * left_c[offset]
-        d0 += right0 * left_d[offset]
-        d1 += right1 * left_d[offset]
-    store(out, out_a, a0)
-    store(out, out_a + second, a1)
-    store(out, out_b, b0)
-    store(out, out_b + second, b1)
-    store(out, out_c, c0)
-    store(out, out_c + second, c1)
-    store(out, out_d, d0)
-    store(out, out_d + second, d1)
+        a = _plus_product(a, pair, left_a[offset], is_fused)
+        b = _plus_product(b, pair, left_b[offset], is_fused)
+        c = _plus_product(c, pair, left_c[offset], is_fused)
+        d = _plus_product(d, pair, left_d[offset], is_fused)
+        e = _plus_product(e, pair, left_e[offset], is_fused)
+        f = _plus_product(f, pair, left_f[offset], is_fused)
+
+    _store_pair(out, out_rows[rows[0]] + column, gap, a)
+    _store_pair(out, out_rows[rows[1]] + column, gap, b)
+    _store_pair(out, out_rows[rows[2]] + column, gap, c)
+    _store_pair(out, out_rows[rows[3]] + column, gap, d)
+    _store_pair(out, out_rows[rows[4]] + column, gap, e)
+    _store_pair(out, out_rows[rows[5]] + column, gap, f)
+
+
+@inlined
+def _multiply(out: Floats, out_rows: Offsets, left: Matrix, right: Floats, accumulate: bool, is_fused: bool) -> None:
+    for first in range(0, len(left.columns), _DEPTH):
+        left_part = Matrix(left.values, left.rows, left.columns[first : first + _DEPTH])
+        right_part = right[first : first + _DEPTH]
+        for column in range(0, right.shape[1], 2 * LANES):
+            for row in range(0, len(left.rows), _TILE_ROWS):
+                _add_tile(out, out_rows, left_part, right_part, row, column, accumulate or first > 0, is_fused)
 
 
 @kernel
 def multiply(
+    out: Floats, out_rows: Offsets, left: Floats, left_rows: Offsets, left_columns: Offsets, right: Floats
+) -> None:
+    """Write the product to the flat array `out`, with the same result on every processor."""
+    _multiply(out, out_rows, Matrix(left, left_rows, left_columns), right, False, False)
+
+
+@kernel
+def multiply_fused(
     out: Floats,
     out_rows: Offsets,
     left: Floats,
@@ -91,10 +131,5 @@ def multiply(
     right: Floats,
     accumulate: bool,
 ) -> None:
-    """Write the product to the flat array `out`, or with `accumulate` add it. Rows of `out` must not overlap."""
-    for first in range(0, len(left_columns), _DEPTH):
-        columns = left_columns[first : first + _DEPTH]
-        terms = right[first : first + _DEPTH]
-        for column in range(0, right.shape[1], 2 * LANES):
-            for row in range(0, len(left_rows), _TILE_ROWS):
-                _add_tile(out, out_rows, left, left_rows, columns, terms, row, column, accumulate or first > 0)
+    """For training: a third faster, by `multiply_add`. With `accumulate` it adds to `out`, whose rows must be apart."""
+    _multiply(out, out_rows, Matrix(left, left_rows, left_columns), right, accumulate, True)

@@ -18,7 +18,7 @@ from vj.kernels.activations import (
     normalise_and_rectify,
 )
 from vj.kernels.crops import COLOURS, Packed
-from vj.kernels.products import Floats, multiply
+from vj.kernels.products import Floats, multiply_fused
 from vj.model.verifier import Layer, Shape
 
 
@@ -99,7 +99,7 @@ class Backpropagation:
         feed(self._stages[0], crops, self._architecture.crop)
         for number, stage in enumerate(self._stages):
             weights = parameters.weights[number]
-            multiply(stage.sums.ravel(), stage.sum_rows, stage.inputs, stage.patches, stage.taps, weights, False)
+            multiply_fused(stage.sums.ravel(), stage.sum_rows, stage.inputs, stage.patches, stage.taps, weights, False)
             if number + 1 < len(self._stages):
                 after = self._stages[number + 1]
                 affine = parameters.affines[number]
@@ -116,7 +116,7 @@ class Backpropagation:
         for number, stage in reversed(list(enumerate(self._stages))):
             weight_gradient = out.weights[number].ravel()
             rows = self._weight_rows[number]
-            multiply(weight_gradient, rows, stage.inputs, stage.taps, stage.patches, stage.sums, False)
+            multiply_fused(weight_gradient, rows, stage.inputs, stage.taps, stage.patches, stage.sums, False)
             if number:
                 before = number - 1
                 normalisation_gradients(
@@ -134,7 +134,7 @@ class Backpropagation:
         gradient.fill(0)
         sums = stage.sums.ravel()
         for start, weights in zip(stage.taps[:: transposed.shape[2]].tolist(), transposed, strict=True):
-            multiply(gradient[start:], stage.patches, sums, stage.sum_rows, self._channels[number], weights, True)
+            multiply_fused(gradient[start:], stage.patches, sums, stage.sum_rows, self._channels[number], weights, True)
         return gradient
 
 

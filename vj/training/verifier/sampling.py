@@ -26,7 +26,10 @@ from vj.training.verifier.recipe import Recipe
 Numbers = NDArray[np.intp]
 
 _FIRST_ERROR = 0.2
-_MOST_ERROR = 0.5
+_HARDNESS = 1.0
+_CORRECTION_SHARE = 0.6
+_SHAKE = 0.15
+_MOST_ERROR = 0.7
 """A box that stays wrong is often an unlabelled object, and must not take over."""
 _IGNORED_OVERLAP = 0.15
 _SAME_PLACE = 0.1
@@ -148,11 +151,14 @@ class Sampler:
     def _hard_candidates(
         self, count: int, candidates: Candidates, rng: np.random.Generator
     ) -> tuple[Boxes, Numbers, Numbers]:
-        weights = candidates.errors[self._candidates].astype(np.float64)
-        weights[::2] += self._recipe.error_floor
-        chosen = _draw(weights, count, rng)
+        """Corrections get their own share: they are what is scored in the end, and false ones look most like objects."""
+        errors = candidates.errors[self._candidates].astype(np.float64) ** _HARDNESS
+        correction_count = round(_CORRECTION_SHARE * count)
+        proposals = 2 * _draw(errors[::2] + self._recipe.error_floor, count - correction_count, rng)
+        corrections = 2 * _draw(errors[1::2] + 1e-6, correction_count, rng) + 1
+        chosen = np.concatenate([proposals, corrections])
         numbers = self._candidates[chosen]
-        boxes = corrected(candidates.boxes[numbers].astype(np.float64), 0.3 * rng.standard_normal((count, 4)))
+        boxes = corrected(candidates.boxes[numbers].astype(np.float64), _SHAKE * rng.standard_normal((count, 4)))
         return boxes, self._candidate_pictures[chosen], numbers
 
     def _random_frames(self, boxes: Boxes, pictures: Numbers, rng: np.random.Generator) -> Array:
@@ -211,8 +217,9 @@ def note_errors(candidates: Candidates, samples: Samples, outputs: Floats) -> No
     numbers = samples.candidates[is_candidate]
     candidates.errors[numbers] = (candidates.errors[numbers] + errors[is_candidate].clip(max=_MOST_ERROR)) / 2
 
+    # A correction is corrected in its turn, as in detection.
     is_proposal = is_candidate & (samples.candidates % 2 == 0)
-    corrections = samples.candidates[is_proposal] + 1
-    boxes = corrected(samples.boxes[is_proposal], values[is_proposal, OFFSETS])
-    candidates.boxes[corrections] = turned_boxes(samples.turns_back[is_proposal], boxes)
-    candidates.errors[corrections] = _FIRST_ERROR * near[is_proposal]
+    boxes = corrected(samples.boxes[is_candidate], values[is_candidate, OFFSETS])
+    candidates.boxes[numbers | 1] = turned_boxes(samples.turns_back[is_candidate], boxes)
+    surprises = near * (1 - 0.7 * samples.targets["near"]) * samples.targets["score_weight"]
+    candidates.errors[samples.candidates[is_proposal] + 1] = surprises[is_proposal].clip(max=_MOST_ERROR)

@@ -34,6 +34,8 @@ _DRAWS_PER_POOL = 10
 _POOL_PIXELS = 120e6
 """Pictures of so many pixels are held at a time, which takes 640 MB with their octaves."""
 _MOST_SCORED_PICTURES = 300
+_MORE_PROPOSALS = 2
+"""A cascade does better on the pictures that it learned, so training reaches further down their lists."""
 _UNCALIBRATED = 0.4
 _HELD_OUT_UNTIL = 0.6
 """After this share of the steps, with thresholds and figures known, the held-out pictures are learned too."""
@@ -81,7 +83,7 @@ class VerifierTrainer:
         progress: Progress = SILENT,
     ) -> None:
         self._pictures = pictures
-        self._proposals = proposals
+        self._proposals = [boxes[: _MORE_PROPOSALS * recipe.proposals] for boxes in proposals]
         self._class_count = class_count
         self._recipe = recipe
         self._seed = seed
