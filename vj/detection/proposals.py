@@ -13,7 +13,7 @@ from vj.detection.windows import Passed, passing_windows
 from vj.formats.images import Pixels
 from vj.parallel import Workers
 
-SCALE_FACTOR = 1.3
+SCALE_FACTOR = 1.4
 STEP = 2.0
 SAME_PROPOSAL = 0.5
 """Intersection over union above which only the better of two windows is proposed."""

@@ -92,8 +92,7 @@ class Verification:
         for number in range(1, self._verifier.looks):
             is_mirrored = self._verifier.mirrors and number % 2 == 1
             looks.append(self._look(octaves, frame, _promising(looks[-1]), is_mirrored))
-        # The first look is at a window that seldom fits, so it only counts if it is the only one.
-        return _merged(Judged(*(np.concatenate(parts) for parts in zip(*(looks[1:] or looks), strict=True))))
+        return _merged(looks)
 
     def _look(self, octaves: Octaves, frame: Array, boxes: Array, is_mirrored: bool) -> Judged:
         crop = self._verifier.crop
@@ -120,20 +119,31 @@ def _promising(judged: Judged) -> Array:
     return boxes[suppressors_of(boxes, SAME_BOX) == np.arange(len(boxes))]
 
 
-def _merged(judged: Judged) -> Verified:
-    """Suppression with voting (Gidaris and Komodakis 2015): a group's box and classes are means, weighted by fit."""
-    order = np.argsort(-judged.fit, kind="stable")
-    boxes = judged.boxes[order]
-    fits = judged.fit[order]
-    leaders, groups = np.unique(suppressors_of(boxes, SAME_OBJECT), return_inverse=True)
-    weights = fits**4 + 1e-12
-    sums = np.zeros((len(leaders), 5 + judged.classes.shape[1]))
-    np.add.at(sums, groups, weights[:, None] * np.column_stack([boxes, fits, judged.classes[order]]))
-    means = sums / np.bincount(groups, weights)[:, None]
-    scores = means[:, 4:5] * means[:, 5:]
+def _merged(looks: list[Judged]) -> Verified:
+    """Suppression with voting (Gidaris and Komodakis 2015): a group's box, fit and classes are means, weighted by fit.
+
+    Many proposals lead to a true object and few to a false one, so with v the sum of `near` at the first look,
+
+        score = fit x sqrt((v + 0.1) / (v + 1)) x the class's probability
+    """
+    judged = Judged(*(np.concatenate(parts) for parts in zip(*looks, strict=True)))
+    fits = judged.fit * judged.near
+    votes = np.zeros(len(fits))
+    votes[: len(looks[0].near)] = looks[0].near
+    order = np.argsort(-fits, kind="stable")
+    order = order[fits[order] >= LEAST_SCORE]
+    leaders, groups = np.unique(suppressors_of(judged.boxes[order], SAME_OBJECT), return_inverse=True)
+
+    weights = fits[order] ** 4
+    values = np.column_stack([judged.boxes, fits, judged.classes])[order]
+    sums = np.zeros((len(leaders), values.shape[1]))
+    np.add.at(sums, groups, weights[:, None] * values)
+    boxes, mean_fits, probabilities = np.hsplit(sums / np.bincount(groups, weights)[:, None], [4, 5])
+    support = np.bincount(groups, votes[order])[:, None]
+    scores = mean_fits * np.sqrt((support + 0.1) / (support + 1)) * probabilities
 
     objects, classes = np.nonzero(scores >= LEAST_SCORE)
     ranking = np.argsort(-scores[objects, classes], kind="stable")
     objects = objects[ranking]
     classes = classes[ranking]
-    return Verified(means[objects, :4], scores[objects, classes], classes)
+    return Verified(boxes[objects], scores[objects, classes], classes)

@@ -22,19 +22,21 @@ from vj.training.verifier.pictures import Boxes, LabelledPicture
 
 Window = tuple[int, int]
 
-_MOST_WINDOWS = 3
-_FAR_SHAPE = math.log(3.5)
-"""A box whose aspect is this many times off a window's overlaps it by 0.36 at best."""
-_FAR_SHARE = 0.03
+_MOST_WINDOWS = 2
+_FAR_SHAPE = math.log(2.5)
+"""A box whose aspect is this many times off a window's overlaps it by 0.46 at best."""
+_FAR_SHARE = 0.05
 _LEAST_SIDE = 12
-_MOST_SIDE = 20
+_MOST_SIDE = 16
 _SHORTEST_SIDE = 8
-_SMALL_QUANTILE = 0.02
-_BELOW_THE_SMALLEST = 0.85
+_BELOW_THE_SMALLEST = 0.8
+_COSTLY_SIZE = 20
+"""A scan's time grows with the inverse square of its least size, so below this it leaves no margin for rare objects."""
 _LEARNERS = 64
 _SAMPLES = 6000
-_SURVIVORS = 2000
-_PICTURES_TO_TUNE = 24
+_SURVIVORS = 1200
+_EAGERNESS = 0.28
+_PICTURES_TO_TUNE = 16
 _NO_THRESHOLD = -1e6
 
 
@@ -76,9 +78,10 @@ def smallest_object(pictures: Sequence[LabelledPicture]) -> tuple[float, float]:
     """How small an object the scan looks for: in pixels, and as a share of the picture's longer side."""
     pixels = np.concatenate([_sizes(picture.boxes) for picture in pictures])
     shares = np.concatenate([_sizes(picture.boxes) / max(picture.pixels.shape[:2]) for picture in pictures])
-    least_pixels = _BELOW_THE_SMALLEST * float(np.quantile(pixels, _SMALL_QUANTILE))
-    least_share = _BELOW_THE_SMALLEST * float(np.quantile(shares, _SMALL_QUANTILE))
-    return max(round(least_pixels, 1), BOX_SHARE * _SHORTEST_SIDE), round(least_share, 4)
+    smallest, small = np.quantile(pixels, [0.02, 0.05]).tolist()
+    least_pixels = max(_BELOW_THE_SMALLEST * smallest, min(small, _COSTLY_SIZE), BOX_SHARE * _SHORTEST_SIDE)
+    least_share = least_pixels / smallest * float(np.quantile(shares, 0.02))
+    return round(least_pixels, 1), round(least_share, 4)
 
 
 def proposal_config(window: Window) -> Config:
@@ -110,7 +113,7 @@ def with_window_budget(
     for stage in cascade.stages:
         open_ended = replace(tuned, stages=(*tuned.stages, replace(stage, threshold=_NO_THRESHOLD)))
         sums, windows = _window_sums(open_ended, planes, smallest, workers)
-        progress = math.sqrt(len(open_ended.learners) / len(cascade.learners))
+        progress = (len(open_ended.learners) / len(cascade.learners)) ** _EAGERNESS
         kept = int(windows * min(survivors * len(planes) / max(windows, 1), 1) ** progress)
         threshold = sums.min(initial=0.0) if kept >= len(sums) else np.partition(sums, -kept)[-kept]
         tuned = replace(tuned, stages=(*tuned.stages, replace(stage, threshold=float(threshold) - TABLE_UNIT / 2)))

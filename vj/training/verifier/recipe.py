@@ -29,9 +29,9 @@ class Recipe(Struct, frozen=True):
     """The network's shape, and how it learns."""
 
     steps: int
-    crop: tuple[int, int] = (32, 32)
+    crop: tuple[int, int] = (48, 48)
     context: float = 0.5
-    layers: tuple[tuple[int, int], ...] = ((16, 2), (32, 2), (32, 1), (64, 2), (64, 1), (96, 0))
+    layers: tuple[tuple[int, int], ...] = ((16, 2), (32, 2), (48, 2), (64, 2), (64, 1), (96, 0))
     """The channels and stride of each hidden layer."""
     augmentation: Augmentation = Augmentation()
     shards: int = 4
