@@ -6,11 +6,11 @@ import pytest
 from msgspec.structs import replace
 
 from vj.detection.cropping import Views, cut, stack_pictures, warps_of
-from vj.detection.network import Network, offsets
+from vj.detection.network import Inference, offsets
 from vj.errors import VjError
 from vj.kernels.activations import VARIANCE_FLOOR
 from vj.kernels.products import multiply, multiply_fused
-from vj.model.verifier import Verifier, validate_verifier
+from vj.model.verifier import Network, Verifier, validate_verifier
 from vj.training.verifier.backpropagation import Architecture, Backpropagation, transposed_weights
 from vj.training.verifier.optimiser import orthogonalised
 
@@ -73,7 +73,8 @@ def parameters(architecture, rng):
 def verifier(architecture, parameters, crops):
     moments = architecture.moments()
     Backpropagation(architecture, BATCH).forward(parameters, crops, moments)
-    return Verifier(CROP, 0.5, architecture.folded(parameters, moments), (0.5, 0.5))
+    network = Network(CROP, 0.5, architecture.folded(parameters, moments))
+    return Verifier(network, network, thresholds=(0.5, 0.5), shortlist=8)
 
 
 @pytest.mark.parametrize(("rows", "terms", "columns"), [(1, 1, 16), (7, 27, 48), (13, 300, 32)])
@@ -100,7 +101,9 @@ def test_gradients_match_finite_differences(architecture, parameters, crops, rng
     passes = Backpropagation(architecture, BATCH)
     moments = architecture.moments()
     output_gradient = rng.standard_normal(passes.forward(parameters, crops, moments).shape, np.float32)
-    transposed = [transposed_weights(part, stride) for part, (_, stride) in zip(parameters.weights, LAYERS, strict=True)]
+    transposed = [
+        transposed_weights(part, stride) for part, (_, stride) in zip(parameters.weights, LAYERS, strict=True)
+    ]
     gradients = architecture.tensors()
     passes.backward(parameters, transposed, moments, output_gradient, gradients)
 
@@ -116,7 +119,7 @@ def test_gradients_match_finite_differences(architecture, parameters, crops, rng
 
 
 def test_a_folded_network_gives_the_same_outputs_for_any_batch(verifier, parameters, crops):
-    network = Network(msgspec.json.decode(msgspec.json.encode(verifier), type=Verifier))
+    network = Inference(msgspec.json.decode(msgspec.json.encode(verifier), type=Verifier).judge)
     outputs = network.outputs(crops)
     assert np.allclose(outputs, plain_forward(crops, parameters.weights, parameters.affines), atol=0.02)
     assert np.array_equal(network.outputs(np.tile(crops, (5, 1)))[-BATCH:], outputs)
@@ -134,7 +137,9 @@ def test_octaves_are_rounded_means(rng, shape):
     octaves = stack_pictures([picture])
     expected = np.broadcast_to(np.atleast_3d(picture), (*shape[:2], 3)).astype(int)
     for start, width, height in octaves.places[0]:
-        assert np.array_equal(colours_of(octaves.pixels[None, start : start + width * height], (width, height))[0], expected)
+        assert np.array_equal(
+            colours_of(octaves.pixels[None, start : start + width * height], (width, height))[0], expected
+        )
         even = np.pad(expected, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
         expected = (even[::2, ::2] + even[1::2, ::2] + even[::2, 1::2] + even[1::2, 1::2] + 2) // 4
 
@@ -154,18 +159,22 @@ def test_crops_are_bilinear_and_grey_outside(rng):
         assert np.abs(crop[row, column] - expected).max() <= 1
 
 
-@pytest.mark.parametrize(
-    "change",
-    [{"crop": (12, 24)}, {"crop": (0, 20)}, {"context": float("nan")}, {"looks": 0}, {"thresholds": (0.5,)}, {"layers": ()}],
-)
+@pytest.mark.parametrize("change", [{"judge_looks": 0}, {"thresholds": (0.5,)}, {"shortlist": 0}])
 def test_a_damaged_verifier_is_refused(verifier, change):
     validate_verifier(verifier, 2)
     with pytest.raises(VjError):
         validate_verifier(replace(verifier, **change), 2)
 
 
+@pytest.mark.parametrize("change", [{"crop": (12, 24)}, {"crop": (0, 20)}, {"context": float("nan")}, {"layers": ()}])
+def test_a_damaged_network_is_refused(verifier, change):
+    with pytest.raises(VjError):
+        validate_verifier(replace(verifier, screen=replace(verifier.screen, **change)), 2)
+
+
 @pytest.mark.parametrize("change", [{"channels": 24}, {"stride": 3}, {"weights": b"\0"}, {"biases": b"\xff" * 32}])
 def test_a_damaged_layer_is_refused(verifier, change):
-    layers = (replace(verifier.layers[0], **change), *verifier.layers[1:])
+    first, *others = verifier.judge.layers
+    judge = replace(verifier.judge, layers=(replace(first, **change), *others))
     with pytest.raises(VjError):
-        validate_verifier(replace(verifier, layers=layers), 2)
+        validate_verifier(replace(verifier, judge=judge), 2)

@@ -1,4 +1,4 @@
-"""Run the verifier's network on crops. This module owns the memory and its tables; `kernels/products.py` works."""
+"""Run one of the verifier's networks on crops. This module owns the memory and the kernels' tables."""
 
 import math
 import threading
@@ -12,7 +12,7 @@ from vj.detection.scanner import aligned
 from vj.kernels.activations import rectify
 from vj.kernels.crops import COLOURS, Packed, standardise
 from vj.kernels.products import Floats, Offsets, multiply
-from vj.model.verifier import Shape, Verifier
+from vj.model.verifier import Network, Shape
 
 _BATCH = 12
 """So few crops keep their activations in the second cache."""
@@ -60,7 +60,9 @@ def lay_out(crop: tuple[int, int], layers: Sequence[tuple[int, int]], batch: int
         pixels = batch * target.height * target.width
         stage = Stage(
             inputs=aligned(batch * size, np.float32),
-            interior=offsets((batch, size), (source.height, row), (source.width, column), start=border * (row + column)),
+            interior=offsets(
+                (batch, size), (source.height, row), (source.width, column), start=border * (row + column)
+            ),
             patches=offsets((batch, size), (target.height, stride * row), (target.width, stride * column)),
             taps=offsets((patch_height, row), (patch_width, column), (source.channels, channel)),
             sums=aligned(pixels * channels, np.float32).reshape(pixels, channels),
@@ -85,13 +87,13 @@ def aligned_copy(array: NDArray[np.floating]) -> Floats:
     return copy
 
 
-class Network:
-    """A validated verifier's layers, ready to run. Safe to share between threads."""
+class Inference:
+    """A validated network, ready to run. Safe to share between threads."""
 
-    def __init__(self, verifier: Verifier) -> None:
-        self._crop = verifier.crop
-        self._layers = [(layer.channels, layer.stride) for layer in verifier.layers]
-        arrays = [layer.arrays() for layer in verifier.layers]
+    def __init__(self, network: Network) -> None:
+        self._crop = network.crop
+        self._layers = [(layer.channels, layer.stride) for layer in network.layers]
+        arrays = [layer.arrays() for layer in network.layers]
         self._weights = [aligned_copy(weights) for weights, _ in arrays]
         self._biases = [biases for _, biases in arrays]
         self._memory = threading.local()

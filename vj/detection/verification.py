@@ -7,15 +7,15 @@ from numpy.typing import NDArray
 
 from vj.detection.cropping import Array, Octaves, Views, crop_steps, cut, stack_pictures, warps_of
 from vj.detection.grouping import suppressors_of
-from vj.detection.network import Network
+from vj.detection.network import Inference
 from vj.formats.images import Pixels
-from vj.model.verifier import FIRST_CLASS, FIT, NEAR, OFFSET_UNIT, OFFSETS, Verifier, validate_verifier
+from vj.model.verifier import FIRST_CLASS, FIT, NEAR, OFFSET_UNIT, OFFSETS, Network, Verifier, validate_verifier
 
-LEAST_NEAR = 0.05
+LEAST_NEAR = 0.08
 """A box gets another look only if an object is at least this likely to be near."""
 SAME_BOX = 0.7
 """Intersection over union above which only the better of two boxes gets another look."""
-SAME_OBJECT = 0.4
+SAME_OBJECT = 0.45
 """Intersection over union above which a box is merged into a better one."""
 LEAST_SCORE = 0.002
 _MOST_OFFSET = 1.0
@@ -73,35 +73,21 @@ def corrected(boxes: Array, offsets: Array) -> Array:
     return np.hstack([centres - sizes / 2, sizes])
 
 
-class Verification:
-    """A verifier, ready to run. It never changes, and threads may share it."""
+class _Viewer:
+    """One network, applied to boxes."""
 
-    def __init__(self, verifier: Verifier) -> None:
-        self._class_count = len(verifier.thresholds)
-        validate_verifier(verifier, self._class_count)
-        self._verifier = verifier
-        self._network = Network(verifier)
+    def __init__(self, network: Network, class_count: int) -> None:
+        self._network = network
+        self._class_count = class_count
+        self._inference = Inference(network)
 
-    def verify(self, picture: Pixels, proposals: NDArray[np.number]) -> Verified:
-        """All that scores LEAST_SCORE or more in a grey or BGR picture. The classes' thresholds are the caller's."""
-        if not len(proposals) or not picture.size:
-            return Verified(np.empty((0, 4)), np.empty(0), np.empty(0, np.intp))
-        octaves = stack_pictures([picture])
-        frame = np.array([0, 0, picture.shape[1], picture.shape[0]], np.float64)
-        looks = [self._look(octaves, frame, inside(proposals.astype(np.float64), frame), is_mirrored=False)]
-        for number in range(1, self._verifier.looks):
-            is_mirrored = self._verifier.mirrors and number % 2 == 1
-            looks.append(self._look(octaves, frame, _promising(looks[-1]), is_mirrored))
-        return _merged(looks)
-
-    def _look(self, octaves: Octaves, frame: Array, boxes: Array, is_mirrored: bool) -> Judged:
-        crop = self._verifier.crop
+    def look(self, octaves: Octaves, frame: Array, boxes: Array, is_mirrored: bool) -> Judged:
+        crop = self._network.crop
         direction = -1 if is_mirrored else 1
-        steps = crop_steps(boxes[:, 2:], crop, self._verifier.context)[:, None] * np.diag([direction, 1])
+        steps = crop_steps(boxes[:, 2:], crop, self._network.context)[:, None] * ((direction, 0), (0, 1))
         views = Views(np.zeros(len(boxes), np.intp), centres_of(boxes), steps, frame[None])
-        outputs = self._network.outputs(cut(octaves, warps_of(octaves, views, crop), crop))
-        # Finite weights can still overflow.
-        outputs = np.nan_to_num(outputs).astype(np.float64)
+        outputs = self._inference.outputs(cut(octaves, warps_of(octaves, views, crop), crop)).astype(np.float64)
+        outputs[~np.isfinite(outputs)] = 0  # Finite weights can still overflow.
         return Judged(
             boxes=inside(corrected(boxes, outputs[:, OFFSETS] * (direction, 1, 1, 1)), frame),
             near=sigmoid(outputs[:, NEAR]),
@@ -110,8 +96,36 @@ class Verification:
         )
 
 
+class Verification:
+    """A verifier, ready to run. It never changes, and threads may share it."""
+
+    def __init__(self, verifier: Verifier) -> None:
+        class_count = len(verifier.thresholds)
+        validate_verifier(verifier, class_count)
+        self._verifier = verifier
+        self._screen = _Viewer(verifier.screen, class_count)
+        self._judge = _Viewer(verifier.judge, class_count)
+
+    def verify(self, picture: Pixels, proposals: NDArray[np.number]) -> Verified:
+        """All that scores LEAST_SCORE or more in a grey or BGR picture. The classes' thresholds are the caller's."""
+        if not len(proposals) or not picture.size:
+            return Verified(np.empty((0, 4)), np.empty(0), np.empty(0, np.intp))
+        verifier = self._verifier
+        octaves = stack_pictures([picture])
+        frame = np.array([0, 0, picture.shape[1], picture.shape[0]], np.float64)
+        looks = [self._screen.look(octaves, frame, inside(proposals.astype(np.float64), frame), is_mirrored=False)]
+        for number in range(1, verifier.screen_looks + verifier.judge_looks):
+            is_mirrored = verifier.mirrors and number % 2 == 1
+            boxes = _promising(looks[-1])
+            if number < verifier.screen_looks:
+                looks.append(self._screen.look(octaves, frame, boxes, is_mirrored))
+            else:
+                looks.append(self._judge.look(octaves, frame, boxes[: verifier.shortlist], is_mirrored))
+        return _merged(looks[0], looks[verifier.screen_looks :])
+
+
 def _promising(judged: Judged) -> Array:
-    """The corrected boxes that are worth another look. The best always is."""
+    """The corrected boxes that are worth another look, best first. The very best always is."""
     order = np.argsort(-judged.near * (1 + judged.fit), kind="stable")
     is_likely = judged.near[order] >= LEAST_NEAR
     is_likely[0] = True
@@ -119,28 +133,31 @@ def _promising(judged: Judged) -> Array:
     return boxes[suppressors_of(boxes, SAME_BOX) == np.arange(len(boxes))]
 
 
-def _merged(looks: list[Judged]) -> Verified:
+def _merged(first_look: Judged, verdicts: list[Judged]) -> Verified:
     """Suppression with voting (Gidaris and Komodakis 2015): a group's box, fit and classes are means, weighted by fit.
 
-    Many proposals lead to a true object and few to a false one, so with v the sum of `near` at the first look,
+    Many proposals lead to a true object and few to a false one. With v the sum of `near` over the boxes of the first
+    look that join the group,
 
-        score = fit x sqrt((v + 0.1) / (v + 1)) x the class's probability
+        score = near x fit x sqrt((v + 0.1) / (v + 1)) x the class's probability
     """
-    judged = Judged(*(np.concatenate(parts) for parts in zip(*looks, strict=True)))
-    fits = judged.fit * judged.near
-    votes = np.zeros(len(fits))
-    votes[: len(looks[0].near)] = looks[0].near
+    judged = Judged(*(np.concatenate(parts) for parts in zip(*verdicts, strict=True)))
+    fits = judged.near * judged.fit
     order = np.argsort(-fits, kind="stable")
     order = order[fits[order] >= LEAST_SCORE]
-    leaders, groups = np.unique(suppressors_of(judged.boxes[order], SAME_OBJECT), return_inverse=True)
+    is_voter = first_look.near >= LEAST_NEAR
+    # Voters come last, so they can join a group but suppress none of the judge's boxes.
+    suppressors = suppressors_of(np.concatenate([judged.boxes[order], first_look.boxes[is_voter]]), SAME_OBJECT)
+    members, voters = np.split(suppressors, [len(order)])
+    leaders, groups = np.unique(members, return_inverse=True)
+    votes = np.bincount(voters, first_look.near[is_voter], len(suppressors))[leaders, None]
 
     weights = fits[order] ** 4
     values = np.column_stack([judged.boxes, fits, judged.classes])[order]
     sums = np.zeros((len(leaders), values.shape[1]))
     np.add.at(sums, groups, weights[:, None] * values)
     boxes, mean_fits, probabilities = np.hsplit(sums / np.bincount(groups, weights)[:, None], [4, 5])
-    support = np.bincount(groups, votes[order])[:, None]
-    scores = mean_fits * np.sqrt((support + 0.1) / (support + 1)) * probabilities
+    scores = mean_fits * np.sqrt((votes + 0.1) / (votes + 1)) * probabilities
 
     objects, classes = np.nonzero(scores >= LEAST_SCORE)
     ranking = np.argsort(-scores[objects, classes], kind="stable")

@@ -1,4 +1,4 @@
-"""The verifier: a small convolutional network that scores, classifies and corrects the boxes that cascades propose.
+"""The verifier: two small convolutional networks that score, classify and correct the boxes that cascades propose.
 
 The division of labour is that of Li, Lin, Shen, Brandt and Hua (2015), "A convolutional neural network cascade for
 face detection". `vj/detection/verification.py` runs it.
@@ -26,9 +26,10 @@ FIRST_CLASS = 6
 OFFSET_UNIT = 0.2
 
 _MOST_SIDE = 128
-_MOST_CHANNELS = 2048
+_MOST_CHANNELS = 1024
 _MOST_LAYERS = 32
 _MOST_LOOKS = 8
+_LONGEST_SHORTLIST = 100_000
 
 
 class Layer(Part, frozen=True):
@@ -49,20 +50,30 @@ class Layer(Part, frozen=True):
         return weights.reshape(-1, self.channels), np.frombuffer(self.biases, "<f2").astype(np.float32)
 
 
-class Verifier(Part, frozen=True):
-    """The network, and how it is applied."""
+class Network(Part, frozen=True):
+    """From the crop around a box to the outputs above."""
 
     crop: tuple[int, int]
     """The width and height of its input."""
     context: float
     """A crop is wider and higher than its box by this many times the root of the box's area."""
     layers: tuple[Layer, ...]
+
+
+class Verifier(Part, frozen=True):
+    """A cheap network screens and corrects all proposals, and a larger one judges the few that are left."""
+
+    screen: Network
+    judge: Network
     thresholds: tuple[float, ...]
     """For each class, the least score that is reported by default."""
+    shortlist: int
+    """The most boxes of a picture that the judge sees."""
     mirrors: bool = False
     """Whether every second look is at the mirror image."""
-    looks: int = 3
-    """How many times a promising box is judged and corrected."""
+    screen_looks: int = 1
+    judge_looks: int = 2
+    """How many times each network scores and corrects a promising box."""
 
 
 class Shape(NamedTuple):
@@ -85,27 +96,34 @@ class Shape(NamedTuple):
 
 def validate_verifier(verifier: Verifier, class_count: int) -> None:
     """Raise a VjError unless the kernels, which check no bounds, can run it."""
-    width, height = verifier.crop
-    if not (0 < width <= _MOST_SIDE and 0 < height <= _MOST_SIDE) or width % 4 or height % 4:
-        raise VjError(f"the verifier's crop is {width}x{height}; its sides must be multiples of 4, up to {_MOST_SIDE}")
-    if not 0 <= verifier.context <= 4:
-        raise VjError(f"the verifier's context must be from 0 to 4, not {verifier.context}")
-    if not 1 <= verifier.looks <= _MOST_LOOKS:
-        raise VjError(f"the verifier's looks must be from 1 to {_MOST_LOOKS}, not {verifier.looks}")
     if class_count < 1 or len(verifier.thresholds) != class_count:
         raise VjError(f"the verifier has {len(verifier.thresholds)} thresholds for {class_count} classes")
     if not all(0 <= threshold <= 1 for threshold in verifier.thresholds):
         raise VjError("the verifier's thresholds must be from 0 to 1")
-    if not 2 <= len(verifier.layers) <= _MOST_LAYERS:
-        raise VjError(f"the verifier must have from 2 to {_MOST_LAYERS} layers, not {len(verifier.layers)}")
-    if not verifier.layers[0].stride or verifier.layers[-1].stride:
-        raise VjError("the verifier's first layer must be a convolution, and its last dense")
+    if not all(1 <= looks <= _MOST_LOOKS for looks in (verifier.screen_looks, verifier.judge_looks)):
+        raise VjError(f"the verifier's looks must be from 1 to {_MOST_LOOKS}")
+    if not 1 <= verifier.shortlist <= _LONGEST_SHORTLIST:
+        raise VjError(f"the verifier's shortlist must be from 1 to {_LONGEST_SHORTLIST:,}")
+    _validate_network(verifier.screen, class_count, "the verifier's screen")
+    _validate_network(verifier.judge, class_count, "the verifier's judge")
+
+
+def _validate_network(network: Network, class_count: int, name: str) -> None:
+    width, height = network.crop
+    if not (0 < width <= _MOST_SIDE and 0 < height <= _MOST_SIDE) or width % 4 or height % 4:
+        raise VjError(f"{name} has a {width}x{height} crop; its sides must be multiples of 4, up to {_MOST_SIDE}")
+    if not 0 <= network.context <= 4:
+        raise VjError(f"{name} must have a context from 0 to 4, not {network.context}")
+    if not 2 <= len(network.layers) <= _MOST_LAYERS:
+        raise VjError(f"{name} must have from 2 to {_MOST_LAYERS} layers, not {len(network.layers)}")
+    if not network.layers[0].stride or network.layers[-1].stride:
+        raise VjError(f"{name} must begin with a convolution, and end with a dense layer")
     shape = Shape(height, width, COLOURS)
-    for number, layer in enumerate(verifier.layers, 1):
-        _validate_layer(layer, shape, f"the verifier's layer {number}")
+    for number, layer in enumerate(network.layers, 1):
+        _validate_layer(layer, shape, f"layer {number} of {name}")
         shape = shape.after(layer.channels, layer.stride)
     if shape.channels < FIRST_CLASS + class_count:
-        raise VjError(f"the verifier has too few outputs for {class_count} classes")
+        raise VjError(f"{name} has too few outputs for {class_count} classes")
 
 
 def _validate_layer(layer: Layer, source: Shape, name: str) -> None:

@@ -20,15 +20,21 @@ def random_turns(settings: Augmentation, sizes: Array, rng: np.random.Generator)
     """
     count = len(sizes)
     squareness = sizes.min(axis=1) / sizes.max(axis=1)
-    angles = np.radians(settings.angle) * squareness * rng.uniform(-1, 1, count)
+    is_turned = rng.random(count) < settings.turn_share
+    angles = (
+        np.radians(np.where(is_turned & settings.any_angle, 45, settings.angle))
+        * squareness
+        * rng.uniform(-1, 1, count)
+    )
     shears = settings.shear * squareness * rng.standard_normal(count)
     cosines = np.cos(angles)
     sines = np.sin(angles)
     turns = np.stack([cosines + shears * sines, shears * cosines - sines, sines, cosines], axis=1).reshape(-1, 2, 2)
-    if settings.transpose:
-        turns = np.where(rng.random((count, 1, 1)) < 0.5, turns[:, ::-1], turns)
-    is_reversed = (rng.random((count, 2)) < 0.5) & (settings.mirror, settings.flip)
-    return turns * np.where(is_reversed, -1, 1)[:, :, None]
+    is_quarter_turned = is_turned & settings.any_angle & (rng.random(count) < 0.5)
+    turns[is_quarter_turned] = turns[is_quarter_turned, ::-1] * ((1,), (-1,))
+    turns[is_turned & (rng.random(count) < 0.5)] *= -1
+    turns[settings.mirror & (rng.random(count) < 0.5), 0] *= -1
+    return turns
 
 
 def applied(matrices: Array, vectors: Array) -> Array:

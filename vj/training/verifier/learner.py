@@ -7,13 +7,13 @@ import numpy as np
 
 from vj.detection.cropping import Octaves, cut
 from vj.kernels.products import COLUMN_MULTIPLE, Floats
-from vj.model.verifier import FIRST_CLASS, Layer
+from vj.model.verifier import FIRST_CLASS, Network
 from vj.parallel import Workers
 from vj.training.verifier.augmentation import augmented
 from vj.training.verifier.backpropagation import Architecture, Backpropagation, transposed_weights
 from vj.training.verifier.loss import loss_gradient
 from vj.training.verifier.optimiser import adam_step, muon_step
-from vj.training.verifier.recipe import Recipe
+from vj.training.verifier.recipe import Design, Recipe
 from vj.training.verifier.sampling import Samples
 
 _WARM_UP_STEPS = 20
@@ -35,33 +35,36 @@ class Learned:
     step: int = 0
 
 
-def architecture_of(recipe: Recipe, class_count: int) -> Architecture:
-    """The recipe's hidden layers, and a last one with room for all outputs."""
+def architecture_of(design: Design, class_count: int) -> Architecture:
+    """The design's hidden layers, and a last one with room for all outputs."""
     outputs = -(-(FIRST_CLASS + class_count) // COLUMN_MULTIPLE) * COLUMN_MULTIPLE
-    return Architecture(recipe.crop, (*recipe.layers, (outputs, 0)))
+    return Architecture(design.crop, (*design.layers, (outputs, 0)))
 
 
-def untrained(architecture: Architecture, rng: np.random.Generator) -> Learned:
+def untrained(design: Design, class_count: int, rng: np.random.Generator) -> Learned:
     """The state before the first step."""
+    architecture = architecture_of(design, class_count)
     parameters = architecture.initial_parameters(rng).flat
     zeros = np.zeros_like(parameters)
     return Learned(parameters, zeros, zeros.copy(), parameters.copy(), architecture.moments())
 
 
-def layers_of(architecture: Architecture, learned: Learned) -> tuple[Layer, ...]:
-    """A model's layers, from the running means."""
-    return architecture.folded(architecture.tensors(learned.mean_parameters), learned.mean_moments)
+def network_of(design: Design, class_count: int, learned: Learned) -> Network:
+    """A model's network, from the running means."""
+    architecture = architecture_of(design, class_count)
+    layers = architecture.folded(architecture.tensors(learned.mean_parameters), learned.mean_moments)
+    return Network(design.crop, design.context, layers)
 
 
 class Learner:
     """Takes steps on `learned`, whose arrays it replaces with its own."""
 
-    def __init__(self, recipe: Recipe, class_count: int, learned: Learned, workers: Workers) -> None:
+    def __init__(self, recipe: Recipe, design: Design, class_count: int, learned: Learned, workers: Workers) -> None:
         self._recipe = recipe
         self._class_count = class_count
         self._learned = learned
         self._workers = workers
-        self._architecture = architecture = architecture_of(recipe, class_count)
+        self._architecture = architecture = architecture_of(design, class_count)
         self._parameters = architecture.tensors(learned.parameters)
         self._momentum = architecture.tensors(learned.momentum)
         self._squares = architecture.tensors(learned.squares)
@@ -75,8 +78,15 @@ class Learner:
         # Layers are updated in two parts of about equal work.
         self._layer_parts = [range(first, len(architecture.layers), 2) for first in range(2)]
 
-    def step(self, octaves: Octaves, samples: Samples, first: int, outputs: Floats) -> None:
-        """Learn from one batch of the samples, from number `first` on, and fill its rows of `outputs`."""
+    def learn(self, octaves: Octaves, samples: Samples) -> Floats:
+        """Take a step for each batch of the samples. Returns the outputs that each sample had before its step."""
+        output_count, _ = self._architecture.layers[-1]
+        outputs = np.empty((len(samples.warps), output_count), np.float32)
+        for first in range(0, len(outputs), self._recipe.shards * self._recipe.shard_size):
+            self._step(octaves, samples, first, outputs)
+        return outputs
+
+    def _step(self, octaves: Octaves, samples: Samples, first: int, outputs: Floats) -> None:
         recipe = self._recipe
         learned = self._learned
         learned.step += 1
@@ -103,10 +113,10 @@ class Learner:
         if not hasattr(self._memory, "passes"):
             self._memory.passes = Backpropagation(self._architecture, recipe.shard_size)
         passes: Backpropagation = self._memory.passes
-        crops = cut(octaves, samples.warps[rows], recipe.crop)
-        crops = augmented(crops, recipe.crop, samples.pastes[rows], samples.lights[rows])
+        crops = cut(octaves, samples.warps[rows], self._architecture.crop)
+        crops = augmented(crops, self._architecture.crop, samples.pastes[rows], samples.lights[rows])
         outputs = passes.forward(self._parameters, crops, self._moments[shard])
-        gradient = loss_gradient(outputs, samples.targets[rows], self._class_count, recipe.box_weight)
+        gradient = loss_gradient(outputs, samples.targets[rows], self._class_count)
         passes.backward(self._parameters, self._transposed, self._moments[shard], gradient, self._gradients[shard])
         return outputs
 
@@ -122,10 +132,12 @@ class Learner:
 
         adam_rate = pace * recipe.adam_rate
         affine = self._parameters.affines[number]
-        adam_step(affine, affine_gradient, self._momentum.affines[number], self._squares.affines[number], adam_rate, step)
+        adam_step(
+            affine, affine_gradient, self._momentum.affines[number], self._squares.affines[number], adam_rate, step
+        )
         weights = self._parameters.weights[number]
         momentum = self._momentum.weights[number]
-        if number < len(recipe.layers):
+        if number + 1 < len(self._architecture.layers):
             muon_step(weights, weight_gradient, momentum, pace * recipe.rate, recipe.decay)
         else:
             adam_step(weights, weight_gradient, momentum, self._squares.weights[number], adam_rate, step)

@@ -18,6 +18,7 @@ _NEAR = (0.15, 0.4)
 _FIT = (0.35, 0.75)
 _BOX_WEIGHT = (0.15, 0.35)
 _CLASS_WEIGHT = (0.3, 0.55)
+_BOX_LOSS = 0.5
 _SMOOTHING = 0.05
 _HUBER = 0.5
 """Errors of offsets beyond this, in OFFSET_UNIT, count in proportion and not by their squares."""
@@ -51,14 +52,14 @@ def targets_for(
     return targets
 
 
-def loss_gradient(outputs: Floats, targets: NDArray[np.void], class_count: int, box_weight: float) -> Floats:
+def loss_gradient(outputs: Floats, targets: NDArray[np.void], class_count: int) -> Floats:
     """By the (N, channels) outputs, of the sum of cross-entropies for near, fit and class, and Huber's for the box."""
     values = outputs.astype(np.float64)
     gradient = np.zeros_like(outputs)
     gradient[:, NEAR] = 0.5 * (sigmoid(values[:, NEAR]) - targets["near"]) * targets["score_weight"]
     gradient[:, FIT] = (sigmoid(values[:, FIT]) - targets["fit"]) * targets["score_weight"]
     box_errors = (values[:, OFFSETS] - targets["offsets"]).clip(-_HUBER, _HUBER)
-    gradient[:, OFFSETS] = 0.5 * box_weight * box_errors * targets["box_weight"][:, None]
+    gradient[:, OFFSETS] = _BOX_LOSS * box_errors * targets["box_weight"][:, None]
     classes = slice(FIRST_CLASS, FIRST_CLASS + class_count)
     class_errors = softmax(values[:, classes]) - _SMOOTHING / class_count
     class_errors[np.arange(len(targets)), targets["label"]] -= 1 - _SMOOTHING

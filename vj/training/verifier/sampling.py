@@ -21,14 +21,16 @@ from vj.training.verifier.augmentation import (
 )
 from vj.training.verifier.loss import paired_overlaps, targets_for
 from vj.training.verifier.pictures import Boxes, LabelledPicture
-from vj.training.verifier.recipe import Recipe
+from vj.training.verifier.recipe import Design, Recipe
 
 Numbers = NDArray[np.intp]
 
 _FIRST_ERROR = 0.2
 _HARDNESS = 1.0
-_CORRECTION_SHARE = 0.6
+_RANDOM_SHARE = 0.1
+_ERROR_FLOOR = 0.01
 _SHAKE = 0.15
+_SCREEN_SAY = 0.4
 _MOST_ERROR = 0.7
 """A box that stays wrong is often an unlabelled object, and must not take over."""
 _IGNORED_OVERLAP = 0.15
@@ -101,38 +103,38 @@ class Sampler:
         self._objects = _Listed([picture.boxes for picture in chosen])
         self._ignored = _Listed([picture.ignored for picture in chosen])
         self._classes = np.concatenate([picture.classes for picture in chosen]).astype(np.intp)
-        self._object_weights = np.bincount(self._classes)[self._classes] ** -float(recipe.class_balance)
+        self._object_weights = np.bincount(self._classes)[self._classes].astype(np.float64) ** -recipe.class_balance
 
         counts = 2 * proposal_counts
         starts = counts.cumsum() - counts
         self._candidates = np.concatenate([starts[number] + np.arange(counts[number]) for number in numbers])
         self._candidate_pictures = np.arange(len(numbers)).repeat(counts[numbers])
 
-    def draw(self, shards: int, candidates: Candidates, rng: np.random.Generator) -> Samples:
+    def draw(self, design: Design, shards: int, candidates: Candidates, rng: np.random.Generator) -> Samples:
         """So many shards, end to end. Each has the same mixture, so that all are normalised alike."""
         recipe = self._recipe
-        object_count = round(recipe.object_share * recipe.shard_size)
-        random_count = max(round(recipe.random_share * recipe.shard_size), 1)
+        object_count = round(design.object_share * recipe.shard_size)
+        random_count = max(round(_RANDOM_SHARE * recipe.shard_size), 1)
         if not len(self._candidates):
             random_count = recipe.shard_size - object_count
         proposed_count = recipe.shard_size - object_count - random_count
         parts = [
             self._random_boxes(shards * random_count, rng),
-            self._jittered_objects(shards * object_count, rng),
+            self._jittered_objects(design, shards * object_count, rng),
         ]
         if proposed_count:
-            parts.append(self._hard_candidates(shards * proposed_count, candidates, rng))
+            parts.append(self._hard_candidates(design, shards * proposed_count, candidates, rng))
         by_shard = np.argsort(np.concatenate([np.arange(len(boxes)) % shards for boxes, _, _ in parts]), kind="stable")
         boxes, pictures, numbers = (np.concatenate(column)[by_shard] for column in zip(*parts, strict=True))
         # Random boxes seldom hold an object, so they are what is pasted into the others.
         donors = rng.integers(random_count, size=len(boxes))
-        return self._samples(boxes, pictures, numbers, donors, rng)
+        return self._samples(design, boxes, pictures, numbers, donors, rng)
 
-    def _jittered_objects(self, count: int, rng: np.random.Generator) -> tuple[Boxes, Numbers, Numbers]:
+    def _jittered_objects(self, design: Design, count: int, rng: np.random.Generator) -> tuple[Boxes, Numbers, Numbers]:
         """From nearly exact, as at the last look, to as far off as a poor proposal, and some in another's shape."""
         chosen = _draw(self._object_weights, count, rng)
         objects = self._objects.boxes[chosen]
-        spreads = rng.uniform(0.03, 0.22, (count, 1))
+        spreads = rng.uniform(0.03, design.jitter, (count, 1))
         other_sizes = self._objects.boxes[rng.integers(len(self._classes), size=count), 2:]
         aspect_changes = np.log(other_sizes[:, 0] / other_sizes[:, 1] * objects[:, 3] / objects[:, 2])
         aspect_changes *= rng.random(count) * (rng.random(count) < 0.3)
@@ -149,13 +151,13 @@ class Sampler:
         return np.hstack([centres - sizes / 2, sizes]), pictures, np.full(count, -1)
 
     def _hard_candidates(
-        self, count: int, candidates: Candidates, rng: np.random.Generator
+        self, design: Design, count: int, candidates: Candidates, rng: np.random.Generator
     ) -> tuple[Boxes, Numbers, Numbers]:
-        """Corrections get their own share: they are what is scored in the end, and false ones look most like objects."""
+        """Each kind of candidate is drawn in proportion to its errors, and shaken a little."""
         errors = candidates.errors[self._candidates].astype(np.float64) ** _HARDNESS
-        correction_count = round(_CORRECTION_SHARE * count)
-        proposals = 2 * _draw(errors[::2] + self._recipe.error_floor, count - correction_count, rng)
-        corrections = 2 * _draw(errors[1::2] + 1e-6, correction_count, rng) + 1
+        correction_count = round(design.correction_share * count)
+        proposals = 2 * _draw(errors[::2] + _ERROR_FLOOR, count - correction_count, rng)
+        corrections = 2 * _draw(errors[1::2] + _ERROR_FLOOR / 10, correction_count, rng) + 1
         chosen = np.concatenate([proposals, corrections])
         numbers = self._candidates[chosen]
         boxes = corrected(candidates.boxes[numbers].astype(np.float64), _SHAKE * rng.standard_normal((count, 4)))
@@ -172,7 +174,13 @@ class Sampler:
         return np.where(is_moved, edges.clip(0, np.tile(frames[:, 2:], 2)), frames)
 
     def _samples(
-        self, boxes: Boxes, pictures: Numbers, numbers: Numbers, donors: Numbers, rng: np.random.Generator
+        self,
+        design: Design,
+        boxes: Boxes,
+        pictures: Numbers,
+        numbers: Numbers,
+        donors: Numbers,
+        rng: np.random.Generator,
     ) -> Samples:
         recipe = self._recipe
         boxes = inside(boxes, self._frames[pictures])
@@ -190,15 +198,15 @@ class Sampler:
         overlaps = paired_overlaps(turned, turned_objects) * has_object
         targets = targets_for(turned, turned_objects, overlaps, self._classes[nearest], is_ignored)
 
-        steps = crop_steps(turned[:, 2:], recipe.crop, recipe.context)
+        steps = crop_steps(turned[:, 2:], design.crop, design.context)
         views = Views(pictures, centres_of(boxes), turns_back * steps[:, None], frames)
         coarseness = np.exp(rng.uniform(-0.5, 1.0, len(boxes)))
-        extents = steps * recipe.crop
+        extents = steps * design.crop
         corners_in_crop = (turned_objects[:, :2] - applied(turns, views.centres)) / extents + 0.5
         objects_in_crop = np.hstack([corners_in_crop, turned_objects[:, 2:] / extents])
         return Samples(
-            warps=warps_of(self.octaves, views, recipe.crop, coarseness),
-            pastes=random_pastes(recipe.augmentation, recipe.crop, objects_in_crop, donors, rng),
+            warps=warps_of(self.octaves, views, design.crop, coarseness),
+            pastes=random_pastes(recipe.augmentation, design.crop, objects_in_crop, donors, rng),
             lights=random_lights(recipe.augmentation, len(boxes), rng),
             targets=targets,
             candidates=numbers,
@@ -207,19 +215,24 @@ class Sampler:
         )
 
 
-def note_errors(candidates: Candidates, samples: Samples, outputs: Floats) -> None:
-    """Update the candidates from the network's outputs in training, which makes the mining of hard ones free."""
-    values = outputs.astype(np.float64)
-    near = sigmoid(values[:, NEAR])
-    fit_errors = np.abs(sigmoid(values[:, FIT]) - samples.targets["fit"])
-    errors = np.maximum(fit_errors, 0.5 * np.abs(near - samples.targets["near"])) * samples.targets["score_weight"]
-    is_candidate = samples.candidates >= 0
-    numbers = samples.candidates[is_candidate]
-    candidates.errors[numbers] = (candidates.errors[numbers] + errors[is_candidate].clip(max=_MOST_ERROR)) / 2
+def note_errors(candidates: Candidates, samples: Samples, outputs: Floats, is_screen: bool) -> None:
+    """Update the candidates from a network's outputs in training, which makes the mining of hard ones free.
 
-    # A correction is corrected in its turn, as in detection.
-    is_proposal = is_candidate & (samples.candidates % 2 == 0)
-    boxes = corrected(samples.boxes[is_candidate], values[is_candidate, OFFSETS])
-    candidates.boxes[numbers | 1] = turned_boxes(samples.turns_back[is_candidate], boxes)
-    surprises = near * (1 - 0.7 * samples.targets["near"]) * samples.targets["score_weight"]
-    candidates.errors[samples.candidates[is_proposal] + 1] = surprises[is_proposal].clip(max=_MOST_ERROR)
+    As in detection, the screen corrects proposals, and the judge corrects those corrections.
+    """
+    is_noted = (samples.candidates >= 0) & (samples.candidates % 2 == (0 if is_screen else 1))
+    numbers = samples.candidates[is_noted]
+    targets = samples.targets[is_noted]
+    values = outputs[is_noted].astype(np.float64)
+    near = sigmoid(values[:, NEAR])
+    errors = np.maximum(np.abs(sigmoid(values[:, FIT]) - targets["fit"]), 0.5 * np.abs(near - targets["near"]))
+    errors = errors.clip(max=_MOST_ERROR) * targets["score_weight"]
+    candidates.errors[numbers] = (candidates.errors[numbers] + errors) / 2
+
+    corrections = numbers | 1
+    boxes = corrected(samples.boxes[is_noted], values[:, OFFSETS])
+    candidates.boxes[corrections] = turned_boxes(samples.turns_back[is_noted], boxes)
+    if is_screen:
+        # What the screen lets through is what the judge must learn, and above all the false.
+        surprises = (near * (1 - 0.7 * targets["near"])).clip(max=_MOST_ERROR) * targets["score_weight"]
+        candidates.errors[corrections] += _SCREEN_SAY * (surprises - candidates.errors[corrections])

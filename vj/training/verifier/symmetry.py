@@ -1,10 +1,10 @@
 """Decide from the labelled objects which mirrors and turns the verifier's training may use.
 
-Objects are described by histograms of oriented gradients (Dalal and Triggs 2005), and each is compared with those of
-other pictures. Two questions are asked of a change, such as turning upside down:
+Objects are described by histograms of oriented gradients (Dalal and Triggs 2005). Two questions are asked of a change,
+such as turning upside down:
 
-- Is it natural? If so, an object's nearest neighbour is as often a changed object as an unchanged one.
-- Does it keep the classes? Mirrored arrows and overturned sixes are nearest to objects of another class.
+- Do the objects already come that way? Then their mean descriptor hardly changes.
+- Does it keep the classes? Mirrored arrows and overturned sixes come nearest to objects of another class.
 """
 
 from collections.abc import Sequence
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from vj.detection.cropping import Array, Views, crop_steps, cut, stack_pictures, warps_of
 from vj.detection.verification import centres_of
 from vj.training.verifier.pictures import LabelledPicture
+from vj.training.verifier.recipe import Augmentation
 
 _SIDE = 32
 _CELL = 8
@@ -23,17 +24,14 @@ _DIRECTIONS = 8
 _MOST_PICTURES = 200
 _MOST_OBJECTS = 600
 _ASPECT_WEIGHT = 0.5
-_NATURAL = 0.3
-_CONFUSING = 0.5
-
-
-class Symmetries(NamedTuple):
-    """For mirroring, turning upside down and transposing, in that order."""
-
-    naturalness: tuple[float, ...]
-    """The share of objects that are nearer to a changed object than to an unchanged one; about 0.5 at most."""
-    confusion: tuple[float, ...]
-    """Of the class that suffers most, the share of its objects that the change leads astray."""
+_CONFUSING = 0.25
+_NEARLY = 1.3
+_FEW_OBJECTS = 10
+_ASYMMETRIES = (0.01, 0.03, 0.06)
+_TURN_SHARES = (1.0, 0.3, 0.0)
+"""Turns cost upright objects little if they are rare, so in doubt there are some."""
+_LONGEST_TO_TURN = 2.5
+"""Objects that are nearly all this much wider than high, or the reverse, do not come at any angle."""
 
 
 class _Objects(NamedTuple):
@@ -75,30 +73,42 @@ def _descriptors(crops: Array, aspects: Array) -> Array:
     return np.column_stack([np.sqrt(flat / (flat.sum(axis=1, keepdims=True) + 1e-9)), _ASPECT_WEIGHT * aspects])
 
 
-def measure_symmetries(pictures: Sequence[LabelledPicture]) -> Symmetries:
-    """Of up to 600 of the pictures' objects."""
-    objects = _some_objects(pictures)
-    plain = _descriptors(objects.crops, objects.aspects)
+def _asymmetry(plain: Array, changed: Array) -> float:
+    """The share of the descriptors' squared change that all objects have in common, less what chance gives."""
+    changes = plain - changed
+    return float(
+        np.square(changes.mean(axis=0)).sum() / (np.square(changes).sum(axis=1).mean() + 1e-9) - 1 / len(plain)
+    )
 
-    def nearest(others: Array) -> tuple[Array, NDArray[np.intp]]:
+
+def _confusion(objects: _Objects, plain: Array, changed: Array) -> float:
+    """Of the class that suffers most, the net share whose nearest neighbour goes wrong once changed objects join."""
+
+    def nearest(others: Array) -> tuple[Array, NDArray[np.bool_]]:
         distances = np.array([np.square(others - descriptor).sum(axis=1) for descriptor in plain])
         distances[objects.pictures[:, None] == objects.pictures] = np.inf
-        return distances.min(axis=1), objects.classes[distances.argmin(axis=1)]
+        return distances.min(axis=1), objects.classes[distances.argmin(axis=1)] == objects.classes
 
-    plain_distances, plain_classes = nearest(plain)
-    changes = (
-        _descriptors(objects.crops[:, :, ::-1], objects.aspects),
-        _descriptors(objects.crops[:, ::-1], objects.aspects),
-        _descriptors(objects.crops.swapaxes(1, 2), -objects.aspects),
-    )
-    naturalness = []
-    confusion = []
-    for changed in changes:
-        distances, classes = nearest(changed)
-        is_nearer = distances < plain_distances
-        naturalness.append(float(is_nearer.mean()))
-        is_misled = is_nearer & (plain_classes == objects.classes) & (classes != objects.classes)
-        is_helped = is_nearer & (plain_classes != objects.classes) & (classes == objects.classes)
-        net_losses = np.bincount(objects.classes, is_misled.astype(float) - is_helped)
-        confusion.append(float((net_losses / (np.bincount(objects.classes) + 10)).max()))
-    return Symmetries(tuple(naturalness), tuple(confusion))
+    plain_distances, was_right = nearest(plain)
+    distances, is_right = nearest(changed)
+    losses = (distances < _NEARLY * plain_distances) * (was_right.astype(float) - is_right)
+    return float((np.bincount(objects.classes, losses) / (np.bincount(objects.classes) + _FEW_OBJECTS)).max())
+
+
+def choose_augmentation(pictures: Sequence[LabelledPicture]) -> Augmentation:
+    """The default changes, with the mirrors and turns that suit up to 600 of the pictures' objects."""
+    objects = _some_objects(pictures)
+    plain = _descriptors(objects.crops, objects.aspects)
+    mirrored = _descriptors(objects.crops[:, :, ::-1], objects.aspects)
+    flipped = _descriptors(objects.crops[:, ::-1], objects.aspects)
+    overturned = _descriptors(objects.crops[:, ::-1, ::-1], objects.aspects)
+    sideways = _descriptors(np.rot90(objects.crops, axes=(1, 2)), -objects.aspects)
+
+    mirror = _confusion(objects, plain, mirrored) < _CONFUSING
+    turn_share = round(float(np.interp(_asymmetry(plain, flipped), _ASYMMETRIES, _TURN_SHARES)), 2)
+    changes = (overturned, flipped) if mirror else (overturned,)
+    if not turn_share or any(_confusion(objects, plain, changed) >= _CONFUSING for changed in changes):
+        return Augmentation(mirror=mirror)
+    is_long = abs(np.median(objects.aspects)) > np.log(_LONGEST_TO_TURN)
+    any_angle = not is_long and _confusion(objects, plain, sideways) < _CONFUSING
+    return Augmentation(mirror=mirror, turn_share=turn_share, any_angle=any_angle)

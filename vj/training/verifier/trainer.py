@@ -1,10 +1,10 @@
 """Train a verifier, round by round.
 
-    trainer = VerifierTrainer(pictures, proposals, class_count, recipe, seed=seed, workers=workers)
-    state = trainer.start()               or State.from_arrays(a checkpoint's arrays)
-    while not trainer.is_done(state):
-        trainer.train_round(state)        then state.arrays() can be saved
-    verifier = trainer.verifier(state)
+trainer = VerifierTrainer(pictures, proposals, class_count, recipe, seed=seed, workers=workers)
+state = trainer.start()               or State.from_arrays(a checkpoint's arrays)
+while not trainer.is_done(state):
+    trainer.train_round(state)        then state.arrays() can be saved
+verifier = trainer.verifier(state)
 """
 
 import math
@@ -21,7 +21,7 @@ from vj.errors import VjError
 from vj.model.verifier import Verifier
 from vj.parallel import Workers
 from vj.progress import SILENT, Progress
-from vj.training.verifier.learner import Learned, Learner, architecture_of, layers_of, untrained
+from vj.training.verifier.learner import Learned, Learner, network_of, untrained
 from vj.training.verifier.pictures import Boxes, LabelledPicture
 from vj.training.verifier.recipe import Recipe
 from vj.training.verifier.sampling import Candidates, Numbers, Sampler, note_errors
@@ -48,28 +48,45 @@ _WEIGHTS, _POOLS, _SAMPLES = range(3)
 class State:
     """How far a training has come. With the data, recipe and seed, this decides all that follows."""
 
-    learned: Learned
+    screen: Learned
+    judge: Learned
     candidates: Candidates
     thresholds: Array
     precisions: Array
     """Each class's latest held-out average precision, or NaN."""
 
+    @property
+    def step(self) -> int:
+        """How many are taken."""
+        return self.judge.step
+
     def arrays(self) -> dict[str, NDArray[Any]]:
         """For a checkpoint. The next round changes them."""
-        arrays = {field.name: np.asarray(getattr(self.learned, field.name)) for field in fields(Learned)}
-        return arrays | self.candidates._asdict() | {"thresholds": self.thresholds, "precisions": self.precisions}
+        arrays = {"thresholds": self.thresholds, "precisions": self.precisions, **self.candidates._asdict()}
+        for network, learned in (("screen", self.screen), ("judge", self.judge)):
+            arrays |= {f"{network}_{name}": np.asarray(value) for name, value in vars(learned).items()}
+        return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "State":
         """The inverse of `arrays`."""
-        learned = {field.name: np.array(arrays[field.name]) for field in fields(Learned) if field.name != "step"}
-        candidates = Candidates(*(np.array(arrays[name]) for name in Candidates._fields))
-        thresholds = np.array(arrays["thresholds"])
-        return cls(Learned(**learned, step=int(arrays["step"])), candidates, thresholds, np.array(arrays["precisions"]))
+
+        def learned(network: str) -> Learned:
+            names = [field.name for field in fields(Learned) if field.name != "step"]
+            parts = {name: np.array(arrays[f"{network}_{name}"]) for name in names}
+            return Learned(**parts, step=int(arrays[f"{network}_step"]))
+
+        return cls(
+            screen=learned("screen"),
+            judge=learned("judge"),
+            candidates=Candidates(*(np.array(arrays[name]) for name in Candidates._fields)),
+            thresholds=np.array(arrays["thresholds"]),
+            precisions=np.array(arrays["precisions"]),
+        )
 
 
 class VerifierTrainer:
-    """`proposals` has each picture's boxes, best first. Held-out pictures are scored on the first `proposal_count`."""
+    """`proposals` has each picture's boxes, best first."""
 
     def __init__(
         self,
@@ -89,8 +106,9 @@ class VerifierTrainer:
         self._seed = seed
         self._workers = workers
         self._progress = progress
-        self._architecture = architecture_of(recipe, class_count)
-        facts = [(picture.held_out, len(picture.boxes) > 0, math.prod(picture.pixels.shape[:2])) for picture in pictures]
+        facts = [
+            (picture.held_out, len(picture.boxes) > 0, math.prod(picture.pixels.shape[:2])) for picture in pictures
+        ]
         self._is_held_out, self._has_objects, self._areas = (np.array(column) for column in zip(*facts, strict=True))
         if not (self._has_objects & ~self._is_held_out).any():
             raise VjError("the verifier has no object to learn from")
@@ -98,40 +116,49 @@ class VerifierTrainer:
 
     def start(self) -> State:
         """The state before the first round."""
-        learned = untrained(self._architecture, self._rng(_WEIGHTS))
-        thresholds = np.full(self._class_count, _UNCALIBRATED)
-        return State(learned, Candidates.of(self._proposals), thresholds, np.full(self._class_count, np.nan))
+        rng = self._rng(_WEIGHTS)
+        return State(
+            screen=untrained(self._recipe.screen, self._class_count, rng),
+            judge=untrained(self._recipe.judge, self._class_count, rng),
+            candidates=Candidates.of(self._proposals),
+            thresholds=np.full(self._class_count, _UNCALIBRATED),
+            precisions=np.full(self._class_count, np.nan),
+        )
 
     def is_done(self, state: State) -> bool:
         """Whether all of the recipe's steps are taken."""
-        return state.learned.step >= self._recipe.steps
+        return state.step >= self._recipe.steps
 
     def verifier(self, state: State) -> Verifier:
         """The network as it stands."""
         recipe = self._recipe
-        layers = layers_of(self._architecture, state.learned)
-        thresholds = tuple(state.thresholds.tolist())
-        return Verifier(recipe.crop, recipe.context, layers, thresholds, recipe.augmentation.mirror)
+        return Verifier(
+            screen=network_of(recipe.screen, self._class_count, state.screen),
+            judge=network_of(recipe.judge, self._class_count, state.judge),
+            thresholds=tuple(state.thresholds.tolist()),
+            shortlist=recipe.shortlist,
+            mirrors=recipe.augmentation.mirror,
+        )
 
     def train_round(self, state: State) -> None:
         """Take a round's steps, and score the held-out pictures unless they are now being learned too."""
         recipe = self._recipe
-        learned = state.learned
         length = min(math.ceil(recipe.steps / _FEWEST_ROUNDS), _MOST_ROUND_STEPS)
-        stop = min(learned.step + length, recipe.steps)
-        learns_all = recipe.finishes_on_all and learned.step >= recipe.steps * _HELD_OUT_UNTIL
-        learner = Learner(recipe, self._class_count, learned, self._workers)
-        for number, step in enumerate(range(learned.step, stop, _STEPS_PER_DRAW)):
+        stop = min(state.step + length, recipe.steps)
+        learns_all = recipe.finishes_on_all and state.step >= recipe.steps * _HELD_OUT_UNTIL
+        screen = Learner(recipe, recipe.screen, self._class_count, state.screen, self._workers)
+        judge = Learner(recipe, recipe.judge, self._class_count, state.judge, self._workers)
+        for number, step in enumerate(range(state.step, stop, _STEPS_PER_DRAW)):
             if number % _DRAWS_PER_POOL == 0:
                 self._load_pool(step, learns_all)
-            self._take_steps(learner, state, min(_STEPS_PER_DRAW, stop - step))
-            self._progress.advance("Training the verifier", learned.step, recipe.steps)
+            self._take_steps(screen, judge, state, min(_STEPS_PER_DRAW, stop - step))
+            self._progress.advance("Training the verifier", state.step, recipe.steps)
         if not learns_all and (self._has_objects & self._is_held_out).any():
             outcomes = self.held_out_outcomes(self.verifier(state))
             state.thresholds = np.array(default_thresholds(outcomes))
             state.precisions = average_precisions(outcomes)
             self._progress.say(
-                f"Verifier, step {learned.step:,} of {recipe.steps:,}: "
+                f"Verifier, step {state.step:,} of {recipe.steps:,}: "
                 f"held-out mean average precision {np.nanmean(state.precisions):.3f}"
             )
 
@@ -149,15 +176,14 @@ class VerifierTrainer:
     def _rng(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, *purpose])
 
-    def _take_steps(self, learner: Learner, state: State, steps: int) -> None:
+    def _take_steps(self, screen: Learner, judge: Learner, state: State, steps: int) -> None:
         assert self._sampler
         recipe = self._recipe
-        samples = self._sampler.draw(steps * recipe.shards, state.candidates, self._rng(_SAMPLES, state.learned.step))
-        output_count, _ = self._architecture.layers[-1]
-        outputs = np.empty((len(samples.warps), output_count), np.float32)
-        for first in range(0, len(outputs), recipe.shards * recipe.shard_size):
-            learner.step(self._sampler.octaves, samples, first, outputs)
-        note_errors(state.candidates, samples, outputs)
+        rng = self._rng(_SAMPLES, state.step)
+        for learner, design in ((screen, recipe.screen), (judge, recipe.judge)):
+            samples = self._sampler.draw(design, steps * recipe.shards, state.candidates, rng)
+            outputs = learner.learn(self._sampler.octaves, samples)
+            note_errors(state.candidates, samples, outputs, is_screen=learner is screen)
 
     def _load_pool(self, step: int, learns_all: bool) -> None:
         numbers = self._pool(step, learns_all)
