@@ -1,0 +1,166 @@
+"""From a picture's proposals to its objects: judge and correct each box a few times, then merge those that agree."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vj.detection.cropping import Array, Octaves, Views, crop_steps, cut, stack_pictures, warps_of
+from vj.detection.grouping import suppressors_of
+from vj.detection.network import Inference
+from vj.formats.images import Pixels
+from vj.model.verifier import FIRST_CLASS, FIT, NEAR, OFFSET_UNIT, OFFSETS, Network, Verifier, validate_verifier
+
+LEAST_NEAR = 0.08
+"""A box gets another look only if an object is at least this likely to be near."""
+SAME_BOX = 0.7
+"""Intersection over union above which only the better of two boxes gets another look."""
+SAME_OBJECT = 0.45
+"""Intersection over union above which a box is merged into a better one."""
+LEAST_SCORE = 0.002
+_MOST_OFFSET = 1.0
+
+
+class Verified(NamedTuple):
+    """The objects in one picture, best first. One whose class is in doubt is listed for each likely class."""
+
+    boxes: Array
+    """(N, 4): x, y, width and height, inside the picture."""
+    scores: Array
+    """From 0 to 1."""
+    classes: NDArray[np.intp]
+
+
+class Judged(NamedTuple):
+    """What one look at some boxes tells."""
+
+    boxes: Array
+    """Corrected."""
+    near: Array
+    fit: Array
+    classes: Array
+    """(N, classes): probabilities, if there is an object."""
+
+
+def sigmoid(logits: Array) -> Array:
+    """1 / (1 + exp(-logits)), in a form that cannot overflow."""
+    return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
+def softmax(logits: Array) -> Array:
+    """Each row's exponentials, scaled to add up to 1."""
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return powers / powers.sum(axis=1, keepdims=True)
+
+
+def inside(boxes: Array, frames: Array) -> Array:
+    """Boxes cut to frames (left, top, right, bottom) of at least a pixel, and at least a pixel wide and high."""
+    near = boxes[:, :2].clip(frames[..., :2], frames[..., 2:] - 1)
+    far = (boxes[:, :2] + boxes[:, 2:]).clip(near + 1, frames[..., 2:])
+    return np.hstack([near, far - near])
+
+
+def centres_of(boxes: Array) -> Array:
+    """(N, 2)."""
+    return boxes[:, :2] + boxes[:, 2:] / 2
+
+
+def corrected(boxes: Array, offsets: Array) -> Array:
+    """Boxes moved and resized by the network's (N, 4) offsets (Girshick, Donahue, Darrell and Malik 2014)."""
+    offsets = (OFFSET_UNIT * offsets).clip(-_MOST_OFFSET, _MOST_OFFSET)
+    centres = centres_of(boxes) + offsets[:, :2] * boxes[:, 2:]
+    sizes = boxes[:, 2:] * np.exp(offsets[:, 2:])
+    return np.hstack([centres - sizes / 2, sizes])
+
+
+class _Viewer:
+    """One network, applied to boxes."""
+
+    def __init__(self, network: Network, class_count: int) -> None:
+        self._network = network
+        self._class_count = class_count
+        self._inference = Inference(network)
+
+    def look(self, octaves: Octaves, frame: Array, boxes: Array, is_mirrored: bool) -> Judged:
+        crop = self._network.crop
+        direction = -1 if is_mirrored else 1
+        steps = crop_steps(boxes[:, 2:], crop, self._network.context)[:, None] * ((direction, 0), (0, 1))
+        views = Views(np.zeros(len(boxes), np.intp), centres_of(boxes), steps, frame[None])
+        outputs = self._inference.outputs(cut(octaves, warps_of(octaves, views, crop), crop)).astype(np.float64)
+        outputs[~np.isfinite(outputs)] = 0  # Finite weights can still overflow.
+        return Judged(
+            boxes=inside(corrected(boxes, outputs[:, OFFSETS] * (direction, 1, 1, 1)), frame),
+            near=sigmoid(outputs[:, NEAR]),
+            fit=sigmoid(outputs[:, FIT]),
+            classes=softmax(outputs[:, FIRST_CLASS : FIRST_CLASS + self._class_count]),
+        )
+
+
+class Verification:
+    """A verifier, ready to run. It never changes, and threads may share it."""
+
+    def __init__(self, verifier: Verifier) -> None:
+        class_count = len(verifier.thresholds)
+        validate_verifier(verifier, class_count)
+        self._verifier = verifier
+        self._screen = _Viewer(verifier.screen, class_count)
+        self._judge = _Viewer(verifier.judge, class_count)
+
+    def verify(self, picture: Pixels, proposals: NDArray[np.number]) -> Verified:
+        """All that scores LEAST_SCORE or more in a grey or BGR picture. The classes' thresholds are the caller's."""
+        if not len(proposals) or not picture.size:
+            return Verified(np.empty((0, 4)), np.empty(0), np.empty(0, np.intp))
+        verifier = self._verifier
+        octaves = stack_pictures([picture])
+        frame = np.array([0, 0, picture.shape[1], picture.shape[0]], np.float64)
+        looks = [self._screen.look(octaves, frame, inside(proposals.astype(np.float64), frame), is_mirrored=False)]
+        for number in range(1, verifier.screen_looks + verifier.judge_looks):
+            is_mirrored = verifier.mirrors and number % 2 == 1
+            boxes = _promising(looks[-1])
+            if number < verifier.screen_looks:
+                looks.append(self._screen.look(octaves, frame, boxes, is_mirrored))
+            else:
+                looks.append(self._judge.look(octaves, frame, boxes[: verifier.shortlist], is_mirrored))
+        return _merged(looks[0], looks[verifier.screen_looks :])
+
+
+def _promising(judged: Judged) -> Array:
+    """The corrected boxes that are worth another look, best first. The very best always is."""
+    order = np.argsort(-judged.near * (1 + judged.fit), kind="stable")
+    is_likely = judged.near[order] >= LEAST_NEAR
+    is_likely[0] = True
+    boxes = judged.boxes[order[is_likely]]
+    return boxes[suppressors_of(boxes, SAME_BOX) == np.arange(len(boxes))]
+
+
+def _merged(first_look: Judged, verdicts: list[Judged]) -> Verified:
+    """Suppression with voting (Gidaris and Komodakis 2015): a group's box, fit and classes are means, weighted by fit.
+
+    Many proposals lead to a true object and few to a false one. With v the sum of `near` over the boxes of the first
+    look that join the group,
+
+        score = near x fit x sqrt((v + 0.1) / (v + 1)) x the class's probability
+    """
+    judged = Judged(*(np.concatenate(parts) for parts in zip(*verdicts, strict=True)))
+    fits = judged.near * judged.fit
+    order = np.argsort(-fits, kind="stable")
+    order = order[fits[order] >= LEAST_SCORE]
+    is_voter = first_look.near >= LEAST_NEAR
+    # Voters come last, so they can join a group but suppress none of the judge's boxes.
+    suppressors = suppressors_of(np.concatenate([judged.boxes[order], first_look.boxes[is_voter]]), SAME_OBJECT)
+    members, voters = np.split(suppressors, [len(order)])
+    leaders, groups = np.unique(members, return_inverse=True)
+    votes = np.bincount(voters, first_look.near[is_voter], len(suppressors))[leaders, None]
+
+    weights = fits[order] ** 4
+    values = np.column_stack([judged.boxes, fits, judged.classes])[order]
+    sums = np.zeros((len(leaders), values.shape[1]))
+    np.add.at(sums, groups, weights[:, None] * values)
+    boxes, mean_fits, probabilities = np.hsplit(sums / np.bincount(groups, weights)[:, None], [4, 5])
+    scores = mean_fits * np.sqrt((votes + 0.1) / (votes + 1)) * probabilities
+
+    objects, classes = np.nonzero(scores >= LEAST_SCORE)
+    ranking = np.argsort(-scores[objects, classes], kind="stable")
+    objects = objects[ranking]
+    classes = classes[ranking]
+    return Verified(boxes[objects], scores[objects, classes], classes)

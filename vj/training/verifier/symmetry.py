@@ -1,0 +1,114 @@
+"""Decide from the labelled objects which mirrors and turns the verifier's training may use.
+
+Objects are described by histograms of oriented gradients (Dalal and Triggs 2005). Two questions are asked of a change,
+such as turning upside down:
+
+- Do the objects already come that way? Then their mean descriptor hardly changes.
+- Does it keep the classes? Mirrored arrows and overturned sixes come nearest to objects of another class.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vj.detection.cropping import Array, Views, crop_steps, cut, stack_pictures, warps_of
+from vj.detection.verification import centres_of
+from vj.training.verifier.pictures import LabelledPicture
+from vj.training.verifier.recipe import Augmentation
+
+_SIDE = 32
+_CELL = 8
+_DIRECTIONS = 8
+_MOST_PICTURES = 200
+_MOST_OBJECTS = 600
+_ASPECT_WEIGHT = 0.5
+_CONFUSING = 0.25
+_NEARLY = 1.3
+_FEW_OBJECTS = 10
+_ASYMMETRIES = (0.01, 0.03, 0.06)
+_TURN_SHARES = (1.0, 0.3, 0.0)
+"""Turns cost upright objects little if they are rare, so in doubt there are some."""
+_LONGEST_TO_TURN = 2.5
+"""Objects that are nearly all this much wider than high, or the reverse, do not come at any angle."""
+
+
+class _Objects(NamedTuple):
+    crops: Array
+    aspects: Array
+    classes: NDArray[np.intp]
+    pictures: NDArray[np.intp]
+
+
+def _some_objects(pictures: Sequence[LabelledPicture]) -> _Objects:
+    numbers = [number for number, picture in enumerate(pictures) if len(picture.boxes)]
+    numbers = numbers[:: -(-len(numbers) // _MOST_PICTURES)]
+    rng = np.random.default_rng(0)
+    crop = (_SIDE, _SIDE)
+    parts = []
+    for number in numbers:
+        picture = pictures[number]
+        chosen = rng.permutation(len(picture.boxes))[: _MOST_OBJECTS // len(numbers)]
+        boxes = picture.boxes[chosen].astype(np.float64)
+        octaves = stack_pictures([picture.pixels])
+        steps = crop_steps(boxes[:, 2:], crop, 0.1)[:, None] * np.eye(2)
+        frame = np.array([[0.0, 0.0, *picture.pixels.shape[1::-1]]])
+        views = Views(np.zeros(len(boxes), np.intp), centres_of(boxes), steps, frame)
+        colours = cut(octaves, warps_of(octaves, views, crop), crop).view(np.uint8).reshape(-1, _SIDE, _SIDE, 4)
+        aspects = np.log(boxes[:, 2] / boxes[:, 3])
+        parts.append((colours[..., :3].mean(axis=3), aspects, picture.classes[chosen], np.full(len(boxes), number)))
+    return _Objects(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def _descriptors(crops: Array, aspects: Array) -> Array:
+    down, across = np.gradient(crops, axis=(1, 2))
+    angles = np.arange(_DIRECTIONS) * 2 * np.pi / _DIRECTIONS
+    cells = _SIDE // _CELL
+    histograms = []
+    for angle in angles:
+        strength = (across * np.cos(angle) + down * np.sin(angle) - 0.7 * np.hypot(across, down)).clip(min=0)
+        histograms.append(strength.reshape(-1, cells, _CELL, cells * _CELL).sum(axis=2).reshape(-1, _CELL).sum(axis=1))
+    flat = np.stack(histograms, axis=1).reshape(len(crops), -1)
+    return np.column_stack([np.sqrt(flat / (flat.sum(axis=1, keepdims=True) + 1e-9)), _ASPECT_WEIGHT * aspects])
+
+
+def _asymmetry(plain: Array, changed: Array) -> float:
+    """The share of the descriptors' squared change that all objects have in common, less what chance gives."""
+    changes = plain - changed
+    return float(
+        np.square(changes.mean(axis=0)).sum() / (np.square(changes).sum(axis=1).mean() + 1e-9) - 1 / len(plain)
+    )
+
+
+def _confusion(objects: _Objects, plain: Array, changed: Array) -> float:
+    """Of the class that suffers most, the net share whose nearest neighbour goes wrong once changed objects join."""
+
+    def nearest(others: Array) -> tuple[Array, NDArray[np.bool_]]:
+        distances = np.array([np.square(others - descriptor).sum(axis=1) for descriptor in plain])
+        distances[objects.pictures[:, None] == objects.pictures] = np.inf
+        return distances.min(axis=1), objects.classes[distances.argmin(axis=1)] == objects.classes
+
+    plain_distances, was_right = nearest(plain)
+    distances, is_right = nearest(changed)
+    losses = (distances < _NEARLY * plain_distances) * (was_right.astype(float) - is_right)
+    return float((np.bincount(objects.classes, losses) / (np.bincount(objects.classes) + _FEW_OBJECTS)).max())
+
+
+def choose_augmentation(pictures: Sequence[LabelledPicture]) -> Augmentation:
+    """The default changes, with the mirrors and turns that suit up to 600 of the pictures' objects."""
+    objects = _some_objects(pictures)
+    plain = _descriptors(objects.crops, objects.aspects)
+    mirrored = _descriptors(objects.crops[:, :, ::-1], objects.aspects)
+    flipped = _descriptors(objects.crops[:, ::-1], objects.aspects)
+    overturned = _descriptors(objects.crops[:, ::-1, ::-1], objects.aspects)
+    sideways = _descriptors(np.rot90(objects.crops, axes=(1, 2)), -objects.aspects)
+
+    mirror = _confusion(objects, plain, mirrored) < _CONFUSING
+    turn_share = round(float(np.interp(_asymmetry(plain, flipped), _ASYMMETRIES, _TURN_SHARES)), 2)
+    changes = (overturned, flipped) if mirror else (overturned,)
+    if not turn_share or any(_confusion(objects, plain, changed) >= _CONFUSING for changed in changes):
+        return Augmentation(mirror=mirror)
+    is_long = abs(np.median(objects.aspects)) > np.log(_LONGEST_TO_TURN)
+    any_angle = not is_long and _confusion(objects, plain, sideways) < _CONFUSING
+    return Augmentation(mirror=mirror, turn_share=turn_share, any_angle=any_angle)
