@@ -1,14 +1,9 @@
-# Turned, tilted, blurred and half-hidden heads; `make face-multiview` trains it.
-dataset: {window: 24x24}
-jitter: {angle: 11, stretch: 1.1, gamma: 1.4, shading: 0.2, noise: 0.08, harshness: 0.05, defocus: 0.2, occlusion: 0.15}
-mining: {relight: 0.2}
-boosting: {rule: logit, gradients: true, gradients_after: 100}
-cascade: {max_learners: 3000, miss_rate: 0.04, memory: 5}
-pruning:
-  fast: {give_up: 0.1, learners: 1000}
-  balanced: {give_up: 0.06}
-  thorough: {give_up: 0.04}
-presets:
-  fast: {scale_factor: 1.25, step: 2}
-  balanced: {scale_factor: 1.12, step: 2, min_size: 20}
-  thorough: {scale_factor: 1.1, step: 1, min_size: 20}
+# Faces in any pose, from boxes in whole scenes; `make face-multiview` trains it.
+# It is grey, so that it does as well in old and infrared pictures, and cannot go by the colour of skin.
+dataset: {window: 16x20, held_out: 0.03}
+jitter: {angle: 15, scale: 1.15, defocus: 0.1, occlusion: 0.1, harshness: 0.03}
+boosting: {colour: false, rule: logit, gradients_after: 10, candidates: 1500, search_samples: 4096}
+cascade: {max_learners: 160, positives: 30000, negatives: 30000, memory: 5}
+mining: {relight: 0.2, passes: 0.1}
+verifier: {use: true, steps: 1500, survivors: 5000, turns: false, crowd_balance: 0.6, least_width: 14}
+scan: {scale_factor: 1.3, smallest: [20, 1], proposals: 256, shortlist: 128}

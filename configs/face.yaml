@@ -12,3 +12,4 @@ presets:
   fast: {scale_factor: 1.25, step: 3}
   balanced: {scale_factor: 1.2, step: 2}
   thorough: {scale_factor: 1.12, step: 1}
+verifier: {use: false}

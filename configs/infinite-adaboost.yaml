@@ -16,3 +16,4 @@ presets:
   fast: {step: 2}
   balanced: {step: 1}
   thorough: {step: 1}
+verifier: {use: false}

@@ -27,3 +27,4 @@ presets:
   fast: {min_size: 30, step: 1.5}
   balanced: {step: 1}
   thorough: {step: 1}
+verifier: {use: false}

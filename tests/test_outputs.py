@@ -13,7 +13,7 @@ from vj.cli.main import main
 from vj.formats.outputs.atomic import sole_writer
 
 TINY = "cascade: {max_learners: 3, positives: 1000, negatives: 1000}\nboosting: {candidates: 50, search_samples: 512}"
-TRAIN = "train --positives truth.txt --config tiny.yaml --grey"
+TRAIN = "train --positives truth.txt --config tiny.yaml --grey --no-verifier"
 
 # A command, with {} for its output; the output's name; a file that it writes; and one of its inputs.
 OUTPUTS = [

@@ -7,13 +7,15 @@ import pytest
 from msgspec.structs import replace
 
 from vj.detection.verification import Verification
+from vj.formats.images import as_planes
+from vj.model.config import Config
 from vj.model.verifier import validate_verifier
 from vj.parallel import Workers
 from vj.training.verifier.pictures import LabelledPicture
 from vj.training.verifier.planning import plan_recipe
 from vj.training.verifier.recipe import SCREEN, Recipe
 from vj.training.verifier.symmetry import choose_augmentation
-from vj.training.verifier.trainer import State, VerifierTrainer
+from vj.training.verifier.trainer import VerifierTrainer
 
 RECIPE = Recipe(steps=20, judge=replace(SCREEN, correction_share=0.8), shards=2, shard_size=16)
 
@@ -28,7 +30,7 @@ def lettered(letters, count=48):
         pixels = rng.integers(100, 140, (70, 90, 3), np.uint8)
         cv2.putText(pixels, letters[label], rng.integers((5, 30), (60, 60)).tolist(), 0, 1.1, (0, 0, 0), 2)
         boxes = np.array([cv2.boundingRect((pixels[..., 0] < 60).astype(np.uint8))], float)
-        pixels = pixels if number % 3 else pixels[..., 0]
+        pixels = as_planes(pixels, colour=number % 3 > 0)
         pictures.append(LabelledPicture(pixels, boxes, np.array([label]), np.empty((0, 4)), number % 5 == 0))
         elsewhere = rng.uniform((-5, -5, 10, 10), (80, 60, 30, 30), (8, 4))
         proposals.append(np.vstack([boxes + rng.uniform(-3, 3, (3, 4)), elsewhere]))
@@ -44,7 +46,7 @@ def trained(recipe, jobs=1, resumes=False):
             trainer.train_round(state)
             if resumes:
                 trainer = VerifierTrainer(pictures, proposals, 2, recipe, seed=1, workers=workers)
-                state = State.from_arrays(state.arrays())
+                state = trainer.resumed(state.arrays())
         return trainer.verifier(state), state
 
 
@@ -64,7 +66,7 @@ def test_any_picture_and_proposal_give_boxes_inside_the_picture(shape):
     verification = Verification(trained(replace(RECIPE, steps=2))[0])
     proposals = np.array([[-50, -50, 10, 10], [0, 0, 0, 0], [5, 5, 1e6, 3], [1e5, 1e5, 20, 20]])
     for count in (0, 4):
-        boxes, scores, _ = verification.verify(np.zeros(shape, np.uint8), proposals[:count])
+        boxes, scores, *_ = verification.verify(np.zeros(shape, np.uint8), proposals[:count])
         assert (boxes[:, :2] > -1e-9).all()
         assert (boxes[:, :2] + boxes[:, 2:] < np.array(shape[1::-1]) + 1e-9).all()
         assert ((scores >= 0) & (scores <= 1)).all()
@@ -78,7 +80,7 @@ def test_mirrors_are_used_unless_they_swap_classes(letters, mirror):
 def test_one_picture_without_proposals_is_enough():
     pictures = [lettered("O", 1)[0][0]._replace(held_out=False)]
     proposals = [np.empty((0, 4))]
-    recipe = replace(plan_recipe(pictures, proposals), steps=2)
+    recipe = replace(plan_recipe(pictures, proposals, Config()), steps=2)
     trainer = VerifierTrainer(pictures, proposals, 100, recipe, seed=0, workers=Workers(1))
     state = trainer.start()
     trainer.train_round(state)

@@ -21,6 +21,7 @@ from vj.formats.vec import read_vec
 from vj.model.cascade import Feature, Lbp, Learner, Table
 from vj.model.model import Model
 from vj.model.scan_settings import PRESETS
+from vj.model.verifier import Network
 from vj.training.state import Round
 
 _FEATURES_DRAWN = 23
@@ -63,7 +64,16 @@ def _counted(words: Iterable[str]) -> str:
 
 
 def _in_words(value: object) -> str:
-    return ", ".join(f"{key} {item}" for key, item in value.items()) if isinstance(value, dict) else str(value)
+    if not isinstance(value, dict):
+        return str(value)
+    return ", ".join(
+        f"{key} ({_in_words(item)})" if isinstance(item, dict) else f"{key} {item}" for key, item in value.items()
+    )
+
+
+def _network_in_words(network: Network) -> str:
+    weights = sum(layer.arrays()[0].size for layer in network.layers)
+    return "{}x{} crops, {} layers, {:,} weights".format(*network.crop, len(network.layers), weights)
 
 
 def _overview(model: Model) -> dict[str, str]:
@@ -75,9 +85,16 @@ def _overview(model: Model) -> dict[str, str]:
         "learners": _counted(map(_kind, cascade.learners)),
         "features": _counted(map(_shape, dict.fromkeys(cascade.features))),
     }
+    if model.more_cascades:
+        facts["more windows"] = ", ".join("{}x{}".format(*cascade.window) for cascade in model.more_cascades)
+    if model.verifier:
+        facts |= {"screen": _network_in_words(model.verifier.screen), "judge": _network_in_words(model.verifier.judge)}
+        facts["thresholds"] = _in_words(dict(zip(model.classes or ["all"], model.verifier.thresholds, strict=True)))
     facts |= {preset: _in_words(msgspec.to_builtins(model.settings(preset))) for preset in PRESETS}
     return facts | {
-        name: _in_words(model.training[name]) for name in ("data", "seed", "stopped") if name in model.training
+        name: _in_words(model.training[name])
+        for name in ("data", "seed", "stopped", "held_out")
+        if name in model.training
     }
 
 

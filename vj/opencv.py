@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vj.detection.candidates import find_candidates
+from vj.detection.detector import Detector
 from vj.detection.plans import OpenCvPlan, Sizes
 from vj.detection.pyramid import Pyramid
 from vj.detection.scanner import Scanner
@@ -18,7 +19,7 @@ from vj.errors import SettingError, VjError
 from vj.export import save_model
 from vj.export.classic import for_counting
 from vj.formats.files import PathLike
-from vj.formats.images import Pixels, as_planes
+from vj.formats.images import Pixels
 from vj.formats.model_files import load_model
 from vj.model.boxes import clipped
 from vj.model.cascade import Lbp
@@ -42,6 +43,8 @@ Result = NDArray[Any] | tuple[()]
 class _Loaded(NamedTuple):
     scanner: Scanner
     feature_type: int
+    verified: Detector | None
+    """It scans in its own way, and heeds only the limits on size."""
 
 
 def _or_empty(array: NDArray[Any], dtype: type) -> Result:
@@ -49,7 +52,7 @@ def _or_empty(array: NDArray[Any], dtype: type) -> Result:
 
 
 class CascadeClassifier:
-    """Takes OpenCV's XML, our plain cascades, and bundled ones by name. Threads may share one.
+    """Takes OpenCV's XML, our model files, and bundled ones by name. Threads may share one.
 
     It uses as many threads as cv2.getNumThreads() says, unless `jobs` is given.
     """
@@ -63,8 +66,12 @@ class CascadeClassifier:
 
     def load(self, filename: PathLike) -> bool:
         """Raises VjError where OpenCV would return False, and keeps what was loaded before."""
-        cascade = for_counting(load_model(filename))
-        self._cascade = _Loaded(Scanner(cascade), _LBP if isinstance(cascade.features[0], Lbp) else _HAAR)
+        model = load_model(filename)
+        cascade = for_counting(model)
+        feature_type = _LBP if isinstance(cascade.features[0], Lbp) else _HAAR
+        self._cascade = _Loaded(
+            Scanner(cascade), feature_type, Detector(model, jobs=self._jobs) if model.verifier else None
+        )
         return True
 
     @staticmethod
@@ -139,14 +146,20 @@ class CascadeClassifier:
     def _detect(
         self, image: Pixels | cv2.UMat, factor: float | None, neighbours: int | None, sizes: Sizes
     ) -> Detections:
-        scanner = self._loaded().scanner
+        scanner, _, verified = self._loaded()
         plan = _plan(1.1 if factor is None else factor, 3 if neighbours is None else neighbours)
         jobs = self._jobs or max(cv2.getNumThreads(), 1)
         if self._workers.jobs != jobs:
             self._workers = Workers(jobs)
         image = np.asarray(image.get()) if isinstance(image, cv2.UMat) else image
+        if verified:
+            found = verified.detect(image)
+            least = sizes.min_width, sizes.min_height
+            most = sizes.max_width, sizes.max_height
+            fits = (found.boxes[:, 2:] >= least) & (found.boxes[:, 2:] <= most)
+            return found.pick(fits[:, 0] & fits[:, 1])
 
-        pyramid = Pyramid(as_planes(image, scanner.needs_colour))
+        pyramid = Pyramid.of(image, scanner.needs_colour)
         work = plan.work(pyramid.shape, scanner.window, sizes)
         candidates = plan.arrange(find_candidates(scanner, pyramid, work, self._workers))
         groups = plan.merge(candidates.boxes, candidates.sums)

@@ -4,11 +4,14 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from vj.errors import SettingError, VjError
+
+if TYPE_CHECKING:
+    from vj.model.config import Config
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -134,8 +137,23 @@ sourcing = options(
     labelled,
     click.option("--window", metavar="WxH", help="The detector's window.  [default: from the positives' shape]"),
     click.option("--grey", "--gray", is_flag=True, help="A plain cascade on grey alone, which OpenCV can run."),
+    click.option(
+        "--verifier/--no-verifier",
+        default=None,
+        help="A small network after the cascades.  [default: if it wins on held-out pictures]",
+    ),
     skipping,
 )
+
+
+def training_config(config: str | None, grey: bool, verifier: bool | None) -> "Config":
+    """The config, with those flags laid over it."""
+    from vj.formats.config_yaml import load_config
+
+    settings = load_config(config)
+    if verifier is not None:
+        settings = settings.with_verifier(verifier)
+    return settings.in_grey if grey else settings
 
 
 class SourcingCommand(Command):

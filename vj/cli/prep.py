@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from vj.cli.common import SourcingCommand, configured, running, sourcing
+from vj.cli.common import SourcingCommand, configured, running, sourcing, training_config
 from vj.cli.console import console
 
 
@@ -14,15 +14,16 @@ from vj.cli.console import console
 @click.option("--output", "-o", required=True, metavar="DIR", help="The folder to write the data set to.")
 @configured
 @running
-def prep(*, output: str, config: str | None, grey: bool, quiet: bool, force: bool, **sources: Any) -> None:
+def prep(
+    *, output: str, config: str | None, grey: bool, verifier: bool | None, quiet: bool, force: bool, **sources: Any
+) -> None:
     """Check and align positives, gather backgrounds and split off a validation set."""
     from vj.dataset.preparation import prepare
-    from vj.formats.config_yaml import load_config
     from vj.formats.dataset_folder import SHEET
     from vj.formats.outputs.policy import Outputs
 
     progress = console(quiet)
-    settings = load_config(config)
+    settings = training_config(config, grey, verifier)
     outputs = Outputs([config], force=force)
-    prepare(output=output, config=settings.in_grey if grey else settings, progress=progress, outputs=outputs, **sources)
+    prepare(output=output, config=settings, progress=progress, outputs=outputs, **sources)
     progress.say(f"{os.path.join(output, SHEET)} shows the mean window, then what will be learned.")

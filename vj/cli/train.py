@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from vj.cli.common import SourcingCommand, configured, running, seeded, sourcing
+from vj.cli.common import SourcingCommand, configured, running, seeded, sourcing, training_config
 from vj.cli.console import console, duration, tell_differences
 
 
@@ -27,6 +27,7 @@ def train(
     output: str,
     config: str | None,
     grey: bool,
+    verifier: bool | None,
     seed: int,
     minutes: float | None,
     memory: float | None,
@@ -42,14 +43,11 @@ def train(
     started = time.monotonic()
     from msgspec.structs import replace
 
-    from vj.formats.config_yaml import load_config
     from vj.formats.outputs.policy import Outputs
     from vj.training.to_file import train_to_file
 
     progress = console(quiet)
-    settings = load_config(config)
-    if grey:
-        settings = settings.in_grey
+    settings = training_config(config, grey, verifier)
     if memory:
         settings = replace(settings, cascade=replace(settings.cascade, memory=memory))
     differences = train_to_file(

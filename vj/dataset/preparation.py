@@ -149,7 +149,11 @@ def _check(
     sized = checks.readable(sorted(objects, key=_by_file_name), findings, workers)
     framing = Framing(window or _window_for(sized), config.dataset)
     checks.check_places(sized, framing, findings)
-    findings.notes += checks.shape_notes(sized, framing)
+    is_plain = len(classes) < 2 and (
+        config.asks_for_plain or not all(source.annotations is not None for source in objects)
+    )
+    if is_plain:  # A verifier takes boxes of any shape.
+        findings.notes += checks.shape_notes(sized, framing)
     objects = [source for source, _ in sized]
     scenes = [source for source, _ in checks.readable(scenes, findings, workers)]
     return _Checked(objects, _all_backgrounds(objects, scenes, findings), framing, classes)

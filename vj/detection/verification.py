@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vj.detection.cropping import Array, Octaves, Views, crop_steps, cut, stack_pictures, warps_of
-from vj.detection.grouping import suppressors_of
 from vj.detection.network import Inference
+from vj.detection.suppression import suppressors_of
 from vj.formats.images import Pixels
 from vj.model.verifier import FIRST_CLASS, FIT, NEAR, OFFSET_UNIT, OFFSETS, Network, Verifier, validate_verifier
 
@@ -29,6 +29,10 @@ class Verified(NamedTuple):
     scores: Array
     """From 0 to 1."""
     classes: NDArray[np.intp]
+    is_likeliest: NDArray[np.bool_]
+    """Whether no other class is likelier for its box."""
+    neighbours: NDArray[np.intp]
+    """How many of the corrected boxes, of either network, lead to it."""
 
 
 class Judged(NamedTuple):
@@ -109,7 +113,8 @@ class Verification:
     def verify(self, picture: Pixels, proposals: NDArray[np.number]) -> Verified:
         """All that scores LEAST_SCORE or more in a grey or BGR picture. The classes' thresholds are the caller's."""
         if not len(proposals) or not picture.size:
-            return Verified(np.empty((0, 4)), np.empty(0), np.empty(0, np.intp))
+            nothing = np.empty(0, np.intp)
+            return Verified(np.empty((0, 4)), np.empty(0), nothing, np.empty(0, bool), nothing)
         verifier = self._verifier
         octaves = stack_pictures([picture])
         frame = np.array([0, 0, picture.shape[1], picture.shape[0]], np.float64)
@@ -122,6 +127,18 @@ class Verification:
             else:
                 looks.append(self._judge.look(octaves, frame, boxes[: verifier.shortlist], is_mirrored))
         return _merged(looks[0], looks[verifier.screen_looks :])
+
+    def calibrated(self, verified: Verified) -> Array:
+        """Scores whose odds are divided by those of their classes' thresholds t, so that 0.5 suits every class.
+
+            score' = score (1 - t) / (score (1 - t) + t (1 - score))
+
+        That of a box's second class is halved, so that by default each object is counted once.
+        """
+        thresholds = np.array(self._verifier.thresholds)[verified.classes]
+        for_it = verified.scores * (1 - thresholds)
+        scores = for_it / (for_it + thresholds * (1 - verified.scores))
+        return np.where(verified.is_likeliest, scores, 0.499 * scores)
 
 
 def _promising(judged: Judged) -> Array:
@@ -163,4 +180,6 @@ def _merged(first_look: Judged, verdicts: list[Judged]) -> Verified:
     ranking = np.argsort(-scores[objects, classes], kind="stable")
     objects = objects[ranking]
     classes = classes[ranking]
-    return Verified(boxes[objects], scores[objects, classes], classes)
+    is_likeliest = classes == probabilities.argmax(axis=1)[objects]
+    neighbours = np.bincount(suppressors)[leaders]
+    return Verified(boxes[objects], scores[objects, classes], classes, is_likeliest, neighbours[objects])

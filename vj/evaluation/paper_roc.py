@@ -1,17 +1,18 @@
 """Viola and Jones's ROC: move the last stage's threshold, then drop that stage and move the one before."""
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
 from vj.detection.candidates import Candidates
 from vj.detection.detector import Detector
+from vj.detection.pipelines import PlainPipeline
 from vj.detection.pyramid import Pyramid
 from vj.detection.sweep import Finder
 from vj.errors import SettingError
 from vj.evaluation.curve import Curve
 from vj.formats.annotations.records import Picture
-from vj.formats.images import as_planes
 from vj.model.detections import Detections
 from vj.parallel import Workers
 
@@ -26,15 +27,16 @@ def paper_curve(
 
     A point's "threshold" is the number of stages kept, plus the share of the last one's windows that are cut.
     """
-    if not isinstance(finder, Detector):
-        raise SettingError("the paper's ROC is for one model, without sweeps")
+    if not isinstance(finder, Detector) or not isinstance(finder.pipeline, PlainPipeline):
+        raise SettingError("the paper's ROC is for one plain cascade, without sweeps")
     stages = len(finder.cascade.stages)
     dropped = min(max(finder.settings.drop_stages or 0, _DROPPED), stages // 2)
-    detector = finder.with_settings(threshold="none", drop_stages=dropped).with_jobs(1)
+    detector = finder.with_settings(threshold="none", drop_stages=dropped)
+    pipeline = cast(PlainPipeline, detector.pipeline)
 
     def scan(picture: Picture) -> tuple[Candidates, tuple[int, ...]]:
-        pyramid = Pyramid(as_planes(picture.path, detector.needs_colour))
-        return detector.candidates(pyramid), pyramid.shape
+        pyramid = Pyramid.of(picture.path, detector.needs_colour)
+        return pipeline.candidates(pyramid, Workers(1)), pyramid.shape
 
     with Workers(jobs) as workers:
         scans = list(workers.map(scan, pictures))
@@ -46,7 +48,8 @@ def paper_curve(
         sums = np.concatenate([candidates.sums for candidates, _ in of_stage])
         for cut in np.arange(_THRESHOLDS_A_STAGE) / _THRESHOLDS_A_STAGE:
             least = float(np.quantile(sums, cut)) if len(sums) else 0.0
-            curve = score([detector.suppress(passed.pick(passed.sums >= least), shape) for passed, shape in of_stage])
+            merged = (pipeline.suppress(passed.pick(passed.sums >= least), shape) for passed, shape in of_stage)
+            curve = score(list(map(detector.reported, merged)))
             points.append((curve.false_positives.max(initial=0), -curve.hits.max(initial=0), stages - left + cut))
             objects = curve.objects
 

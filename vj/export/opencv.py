@@ -1,5 +1,6 @@
 """A model as a cascade that OpenCV runs, and what that changes."""
 
+from vj.errors import VjError
 from vj.export.classic import classic, for_counting
 from vj.export.opencv_xml import encode_cascade
 from vj.formats.opencv_xml import MIN_DEVIATION
@@ -8,6 +9,8 @@ from vj.model.model import Model
 
 def for_opencv(model: Model, old_layout: bool) -> tuple[str, list[str]]:
     """The XML, and a sentence for each way in which it differs from the model."""
+    if model.verifier:
+        raise VjError("OpenCV cannot run a verifier; train a plain cascade, with --grey and one --label")
     original = model.cascade
     raised = for_counting(model)
     exported = classic(raised)

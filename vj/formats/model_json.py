@@ -9,6 +9,6 @@ MODEL_FORMAT = StoredFormat("vj-model", Model, migrations=(only_adds_fields,))
 def encode_model(model: Model) -> str:
     """One line a stage, so that two models can be compared with diff."""
     text = MODEL_FORMAT.encode(model)
-    for key in ('{"learners":[', '"presets":{', '"training":{', '"pruned":{'):
+    for key in ('{"learners":[', '"presets":{', '"training":{', '"pruned":{', '{"channels":'):
         text = text.replace(key, "\n" + key)
     return text

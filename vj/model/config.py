@@ -16,7 +16,7 @@ Count = Annotated[int, Meta(ge=1, le=10_000_000)]
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
+    """Immutable, and strict about the keys that it is read from."""
 
 
 class DatasetSettings(Section, frozen=True):
@@ -106,6 +106,15 @@ class MiningSettings(Section, frozen=True):
     passes: Annotated[float, Meta(gt=0, le=1000)] = 4.0
 
 
+class VerifierSettings(Section, frozen=True):
+    use: bool | None = None
+    steps: Count | None = None
+    survivors: Annotated[int, Meta(ge=10, le=100_000)] = 1200
+    turns: bool | None = None
+    crowd_balance: Share = 0.0
+    least_width: Annotated[float, Meta(ge=0, le=1e6)] = 0.0
+
+
 class Prune(Section, frozen=True):
     give_up: Annotated[float, Meta(ge=0, le=0.5)] = 0.0
     learners: Count | None = None
@@ -131,21 +140,38 @@ class Config(Section, frozen=True):
     stages: StageSettings = StageSettings()
     svm: SvmSettings = SvmSettings()
     mining: MiningSettings = MiningSettings()
+    verifier: VerifierSettings = VerifierSettings()
     pruning: Pruning = Pruning()
     scan: ScanSettings = ScanSettings()
     presets: Presets = Presets()
 
     @property
     def in_grey(self) -> "Config":
-        """Without the channels that OpenCV lacks."""
-        return replace(self, boosting=replace(self.boosting, gradients=False, colour=False))
+        """Without the channels that OpenCV lacks, and without a verifier unless it is asked for."""
+        plain = self.with_verifier(bool(self.verifier.use))
+        return replace(plain, boosting=replace(self.boosting, gradients=False, colour=False))
+
+    def with_verifier(self, use: bool) -> "Config":
+        """With that choice made."""
+        return replace(self, verifier=replace(self.verifier, use=use))
+
+    @property
+    def asks_for_plain(self) -> bool:
+        """For one class. A config that shapes a cascade or its scan is taken to want that cascade as it is."""
+        if self.verifier.use is not None:
+            return not self.verifier.use
+        cascade = replace(self.cascade, memory=CascadeSettings().memory)
+        shaping = self.boosting, cascade, self.stages, self.pruning, self.scan.plan, self.dataset.box
+        return shaping != (BoostingSettings(), CascadeSettings(), StageSettings(), Pruning(), None, None)
 
     def scan_settings(self, preset: str) -> ScanSettings:
-        own: ScanSettings = getattr(self.presets, preset, ScanSettings())
-        return own.over(self.scan)
+        """What the config says of a preset."""
+        of_preset: ScanSettings = getattr(self.presets, preset, ScanSettings())
+        return of_preset.over(self.scan)
 
 
 def parse_window(text: str) -> tuple[int, int]:
+    """WIDTHxHEIGHT, or one number for a square."""
     match = re.fullmatch(r"\s*(\d{1,9})\s*(?:[x,\N{MULTIPLICATION SIGN}]\s*(\d{1,9})\s*)?", text.lower())
     if not match:
         raise SettingError(f"a window is given as WIDTHxHEIGHT, such as 24x24, not '{text}'")

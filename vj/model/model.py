@@ -1,4 +1,4 @@
-"""A cascade together with what it finds, how to scan with it and where it came from."""
+"""Cascades and perhaps a verifier, with what they find, how to scan with them and where they came from."""
 
 from typing import Annotated, Any, Literal
 
@@ -10,6 +10,7 @@ from vj.model.cascade import Cascade, Part
 from vj.model.classes import MAX_CLASSES
 from vj.model.scan_settings import DEFAULT_SETTINGS, PRESETS, ScanSettings
 from vj.model.validation import validate
+from vj.model.verifier import Verifier, validate_verifier
 
 Preset = Literal["fast", "balanced", "thorough"]
 _Share = Annotated[float, Meta(ge=0.05, le=4)]
@@ -29,6 +30,14 @@ class Model(Part, frozen=True):
     """A preset's own, tighter thresholds for the stages. It stops where they do."""
     classes: Annotated[tuple[str, ...], Meta(max_length=MAX_CLASSES)] = ()
     """The names of what it finds, if its labels had any."""
+    more_cascades: Annotated[tuple[Cascade, ...], Meta(max_length=15)] = ()
+    """For objects of other shapes. It takes a verifier to choose among them."""
+    verifier: Verifier | None = None
+
+    @property
+    def cascades(self) -> tuple[Cascade, ...]:
+        """All of them."""
+        return self.cascade, *self.more_cascades
 
     def cascade_for(self, preset: str) -> Cascade:
         """The cascade with a preset's rejection thresholds."""
@@ -53,8 +62,13 @@ class Model(Part, frozen=True):
 
     def validate(self) -> None:
         """Raise VjError unless the model is safe to hand to the kernels."""
-        validate(self.cascade)
+        for cascade in self.cascades:
+            validate(cascade)
         for preset in self.pruned:
             self.cascade_for(preset)
-        if len(self.classes) > 1:
-            raise VjError(f"a plain cascade finds one class, and this one names {len(self.classes)}")
+        if not all(self.classes) or len(set(self.classes)) < len(self.classes):
+            raise VjError("each class needs a name of its own")
+        if self.verifier:
+            validate_verifier(self.verifier, max(len(self.classes), 1))
+        elif len(self.classes) > 1 or self.more_cascades:
+            raise VjError("a model without a verifier has one cascade and one class")

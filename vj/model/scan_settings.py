@@ -32,6 +32,12 @@ class ScanSettings(Part, frozen=True):
     drop_stages: Annotated[int, Meta(ge=0, le=1000)] | None = None
     scored_stages: Annotated[int, Meta(ge=1, le=1000)] | None = None
     """A window's margins over so many of the last thresholds add up to its score."""
+    proposals: Annotated[int, Meta(ge=1, le=100_000)] | None = None
+    """With a verifier: how many boxes of a picture the cascades hand to it."""
+    shortlist: Annotated[int, Meta(ge=1, le=100_000)] | None = None
+    """How many of those its larger network sees."""
+    looks: Annotated[int, Meta(ge=1, le=8)] | None = None
+    """How often that scores and corrects them."""
 
     def over(self, below: "ScanSettings") -> "ScanSettings":
         """These settings, with their gaps filled from `below`."""

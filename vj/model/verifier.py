@@ -11,8 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vj.errors import VjError
-from vj.kernels.crops import COLOURS
-from vj.kernels.products import COLUMN_MULTIPLE
 from vj.model.cascade import Part
 
 # The last layer's outputs. Any after the classes only fill its channels up.
@@ -24,6 +22,12 @@ OFFSETS = slice(2, 6)
 """The move of the centre, in widths and heights, and the logarithms of their growth; all in OFFSET_UNIT."""
 FIRST_CLASS = 6
 OFFSET_UNIT = 0.2
+
+COLOURS = 3
+COLUMN_MULTIPLE = 16
+"""A layer has a multiple of this many channels, which fills the lanes of any processor."""
+USUAL_THRESHOLD = 0.5
+"""Scores are scaled so that each class's threshold comes to lie here."""
 
 _MOST_SIDE = 128
 _MOST_CHANNELS = 1024
@@ -74,6 +78,8 @@ class Verifier(Part, frozen=True):
     screen_looks: int = 1
     judge_looks: int = 2
     """How many times each network scores and corrects a promising box."""
+    in_colour: bool = True
+    """One that learned from grey pictures is shown grey ones."""
 
 
 class Shape(NamedTuple):
@@ -98,8 +104,8 @@ def validate_verifier(verifier: Verifier, class_count: int) -> None:
     """Raise a VjError unless the kernels, which check no bounds, can run it."""
     if class_count < 1 or len(verifier.thresholds) != class_count:
         raise VjError(f"the verifier has {len(verifier.thresholds)} thresholds for {class_count} classes")
-    if not all(0 <= threshold <= 1 for threshold in verifier.thresholds):
-        raise VjError("the verifier's thresholds must be from 0 to 1")
+    if not all(0 < threshold < 1 for threshold in verifier.thresholds):
+        raise VjError("the verifier's thresholds must be between 0 and 1")
     if not all(1 <= looks <= _MOST_LOOKS for looks in (verifier.screen_looks, verifier.judge_looks)):
         raise VjError(f"the verifier's looks must be from 1 to {_MOST_LOOKS}")
     if not 1 <= verifier.shortlist <= _LONGEST_SHORTLIST:

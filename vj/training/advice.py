@@ -1,6 +1,9 @@
 """What data would help most, in plain words."""
 
-from vj.formats.dataset_folder import Dataset
+import collections
+import math
+
+from vj.formats.dataset_folder import IGNORED, Dataset
 from vj.training.calibration import Figures
 from vj.training.held_out import HeldOut
 from vj.training.stopping import Reason
@@ -8,6 +11,9 @@ from vj.training.stopping import Reason
 _ENOUGH_OBJECTS = 500
 _ENOUGH_HELD_OUT = 50
 _GOOD_RECALL = 0.95
+_GOOD_PRECISION = 0.9
+_CLASSES_NAMED = 3
+_ALL_IS_WELL = "Held-out results are good. Check them on pictures from another day or place with vj-eval."
 _OUT_OF_NEGATIVES = (Reason.NEGATIVES_EXHAUSTED, Reason.STAGE_NEGATIVES_EXHAUSTED, Reason.CONVERGED)
 _CUT_SHORT = (Reason.LEARNER_LIMIT, Reason.TIME_LIMIT)
 
@@ -34,10 +40,34 @@ def advice(dataset: Dataset, reason: Reason, figures: Figures) -> list[str]:
         )
     elif checked_objects < _ENOUGH_HELD_OUT:
         lines.append(f"The held-out figures rest on {checked_objects} objects; test on other pictures with vj-eval.")
-    return lines or ["Held-out results are good. Check them on pictures from another day or place with vj-eval."]
+    return lines or [_ALL_IS_WELL]
 
 
 def _remedy_for_misses(objects: int) -> str:
     if objects < _ENOUGH_OBJECTS:
         return f"More pictures of the object would help most: go from {objects} to {max(2 * objects, 300)}."
-    return "If they vary much in pose or shape, train a model for each kind; else try a larger --window."
+    return (
+        "If they vary much in pose or shape, label boxes in whole pictures, for a verifier; else try a larger --window."
+    )
+
+
+def verifier_advice(dataset: Dataset, precisions: list[float]) -> list[str]:
+    """The same for a model with a verifier, from each class's held-out average precision, which may be NaN."""
+    names = dataset.index.classes or ("the object",)
+    pictures = dataset.index.backgrounds
+    examples = collections.Counter(item.label for entry in pictures for item in entry.truth)
+    checked = sum(item.label != IGNORED for entry in pictures if entry.held_out for item in entry.truth)
+    measured = sorted((precision, label) for label, precision in enumerate(precisions) if not math.isnan(precision))
+    if not measured:
+        return ["There was too little to hold out, so nothing is known of the model; test it with vj-eval."]
+
+    lines = []
+    if weak := [(precision, label) for precision, label in measured if precision < _GOOD_PRECISION][:_CLASSES_NAMED]:
+        named = ", ".join(
+            f"{names[label]} ({precision:.2f}, from {examples[label]:,} examples)" for precision, label in weak
+        )
+        lines.append(f"More pictures would help most of {named}. Look for missing labels with vj-eval --report.")
+        lines.append("A longer training, such as --minutes 10, usually gains a little too.")
+    if checked < _ENOUGH_HELD_OUT:
+        lines.append(f"The held-out figures rest on {checked} objects; test on other pictures with vj-eval.")
+    return lines or [_ALL_IS_WELL]

@@ -3,17 +3,18 @@
 import zipfile
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from vj.errors import VjError, about, differences
 from vj.formats.dataset_folder import Dataset
 from vj.formats.files import wrap_os_errors
 from vj.formats.images import Pixels
 from vj.formats.outputs.atomic import atomic_write
-from vj.formats.versioned import StoredFormat
+from vj.formats.versioned import StoredFormat, only_adds_fields
 from vj.model.cascade import Cascade, Stage
 from vj.model.validation import validate
 from vj.training.state import Round, State
@@ -36,17 +37,29 @@ _READING_ERRORS = (
 
 class _Record(msgspec.Struct):
     job: dict[str, Any]
-    stages: list[Stage]
-    rounds: list[Round]
-    stopped: str
+    stages: list[Stage] = []
+    rounds: list[Round] = []
+    stopped: str = ""
     """The stop's sentence, or nothing while the training goes on."""
+    cascades: list[Cascade] = []
+    """In place of all those, if it is of a verifier."""
+    steps: Annotated[int, msgspec.Meta(ge=0, le=10_000_000)] = 0
 
 
-_FORMAT = StoredFormat("vj-checkpoint", _Record, key=None)
+class VerifierProgress(msgspec.Struct):
+    """How far the training of a model with a verifier has come."""
+
+    cascades: list[Cascade]
+    steps: int = 0
+    """How many the verifier is to take in all. A time limit decides that, so it is not part of the job."""
+    arrays: dict[str, NDArray[Any]] = {}
+
+
+_FORMAT = StoredFormat("vj-checkpoint", _Record, migrations=(only_adds_fields,), key=None)
 
 
 class Checkpoint:
-    """An .npz file of a JSON record and the negatives.
+    """An .npz file of a JSON record, and a cascade's negatives or a verifier's weights.
 
     `job` holds all that decides the result: the seed, the settings and a summary of the data.
     """
@@ -64,17 +77,29 @@ class Checkpoint:
             rounds=state.rounds,
             stopped=state.stop.sentence() if state.stop else "",
         )
-        with atomic_write(self.path, "wb") as file:
-            np.savez(file, record=np.frombuffer(_FORMAT.encode(record).encode(), np.uint8), negatives=state.negatives)
+        self._write(record, {"negatives": state.negatives})
 
-    def load(self) -> State:
+    def save_verifier(self, so_far: VerifierProgress) -> None:
+        """The same for a verifier."""
+        self._write(_Record(self._job, cascades=so_far.cascades, steps=so_far.steps), so_far.arrays)
+
+    def _write(self, record: _Record, arrays: dict[str, Any]) -> None:
+        with atomic_write(self.path, "wb") as file:
+            np.savez(file, record=np.frombuffer(_FORMAT.encode(record).encode(), np.uint8), **arrays)
+
+    def load(self) -> State | VerifierProgress:
         """The saved state. A file that is damaged, or of another job, raises a VjError."""
-        record, negatives = self._read()
+        record, arrays = self._read()
         if changes := sorted(differences(record.job, self._job)):
             raise VjError(
                 f"{self.path}: cannot resume, since {'; '.join(changes)}. Undo that, or delete it to start afresh"
             )
         try:
+            for cascade in record.cascades:
+                validate(cascade)
+            if record.cascades:
+                return VerifierProgress(record.cascades, record.steps, arrays)
+            negatives = arrays.get("negatives", np.empty(0, np.uint8))
             validate(Cascade(self._window, tuple(record.stages), 0.0))
             self._check_negatives(negatives)
             stop = Stop.from_sentence(record.stopped) if record.stopped else None
@@ -82,13 +107,14 @@ class Checkpoint:
             raise self._damaged(error) from None
         return State(record.stages, record.rounds, negatives, stop)
 
-    def _read(self) -> tuple[_Record, Pixels]:
+    def _read(self) -> tuple[_Record, dict[str, NDArray[Any]]]:
         try:
             with wrap_os_errors(self.path), open(self.path, "rb") as file, np.lib.npyio.NpzFile(file) as arrays:
                 if any(member.compress_type for member in zipfile.ZipFile(file).infolist()):
                     raise ValueError("it is compressed")
                 with about(self.path):
-                    return _FORMAT.decode(arrays["record"].tobytes().decode()), arrays["negatives"]
+                    record = _FORMAT.decode(arrays["record"].tobytes().decode())
+                return record, {name: arrays[name] for name in arrays if name != "record"}
         except _READING_ERRORS as error:
             raise self._damaged(error) from None
 

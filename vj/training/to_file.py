@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vj.dataset.preparation import prepare
+from vj.errors import SettingError
 from vj.export import is_for_opencv, save_model
 from vj.formats import dataset_folder
 from vj.formats.dataset_folder import Dataset, open_dataset
@@ -34,7 +35,10 @@ def train_to_file(
 ) -> list[str]:
     """`data` is a data set's folder, or the arguments of `prepare`. Returns what the file could not keep."""
     started = time.monotonic()
-    config = config.in_grey if is_for_opencv(output) else config
+    if is_for_opencv(output):
+        if config.verifier.use:
+            raise SettingError(f"{output}: OpenCV cannot run a verifier; name a .json file")
+        config = config.in_grey
     outputs.claim_file(output, MODEL)
     with contextlib.ExitStack() as stack:
         stem = Path(stack.enter_context(tempfile.TemporaryDirectory()), "model") if is_stream(output) else output

@@ -58,7 +58,9 @@ def train_in_folder(
     with sole_writer(output), Workers(jobs) as workers:
         is_resumed = checkpoint.path.exists() and CHECKPOINT.made(checkpoint.path)
         if is_resumed:
-            state = checkpoint.load()
+            if not isinstance(loaded := checkpoint.load(), State):
+                raise VjError(f"{checkpoint.path}: is a checkpoint of vj-train; delete it, or name another -data")
+            state = loaded
             progress.say(f"Going on from the {len(state.stages)} stages in {checkpoint.path}.")
         elif (state := _stages_of_opencv(folder, dataset, config, workers)).stages:
             progress.say(f"Going on from the {len(state.stages)} stages that opencv_traincascade left in {folder}.")

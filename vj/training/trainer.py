@@ -1,38 +1,35 @@
-"""Train a model from a prepared data set."""
+"""Train a model from a prepared data set: cascades with a verifier where that can be, and else a plain cascade."""
 
 import math
 import time
 from pathlib import Path
+from typing import Any
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 import vj
-from vj.dataset.patches import mean_window
 from vj.errors import SettingError, VjError
 from vj.formats.config_yaml import load_config
-from vj.formats.dataset_folder import Dataset, open_dataset
+from vj.formats.dataset_folder import IGNORED, Dataset, open_dataset
 from vj.formats.files import PathLike
 from vj.model.config import Config
 from vj.model.model import Model
+from vj.model.scan_settings import ScanSettings
 from vj.parallel import Workers
 from vj.progress import SILENT, Progress
-from vj.training.advice import advice
-from vj.training.calibration import calibrate
-from vj.training.checkpoint import Checkpoint
-from vj.training.checks import check_config
-from vj.training.held_out import HeldOut
-from vj.training.loop import train_rounds
-from vj.training.pilot import Pilots, Setup
-from vj.training.pruning import prune_presets
-from vj.training.samples.sizing import memory_estimate
-from vj.training.schedules import SCHEDULES
-from vj.training.schedules.schedule import Schedule
+from vj.training.advice import verifier_advice
+from vj.training.checkpoint import Checkpoint, VerifierProgress
+from vj.training.plain import train_plain
 from vj.training.state import State
-from vj.training.stopping import Reason, Stop
+from vj.training.verified import Trained, held_out_precision, train_verified
 
-_SHARE_FOR_BOOSTING = 0.8
-"""Of the time allowed. The rest is for pruning and calibration."""
+_CROPPED = 0.85
+"""Objects that mostly fill this share of their pictures are crops, which show nothing of their surroundings."""
+_UNBEATABLE = 0.97
+_WITHIN_REACH = 0.05
+"""A long plain cascade can beat a verifier only if the short one that proposes comes this near on its own."""
 
 
 def train(
@@ -49,89 +46,89 @@ def train(
     """Train a model. The same data, config and seed give the same one for any number of jobs.
 
     Every round is saved to the file `checkpoint`, and a training that finds that file goes on from it if it is
-    of the same job. With `resume`, a checkpoint of another job is an error. A training that runs out of `minutes`
-    records the config that gives the same model again.
+    of the same job. With `resume`, a checkpoint of another job is an error. A training with `minutes` records the
+    config that gives the same model again.
     """
-    deadline = math.inf if minutes is None else time.monotonic() + 60 * _SHARE_FOR_BOOSTING * minutes
+    deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
     config = load_config(config)
     dataset = dataset if isinstance(dataset, Dataset) else open_dataset(dataset)
-    check_config(dataset, config)
-    if len(dataset.index.classes) > 1:
-        raise SettingError(
-            f"a plain cascade finds one class; choose it with --label: {', '.join(dataset.index.classes[:20])}"
-        )
     job = {"seed": seed, "config": config, "data": dataset.summary()}
     saved = Checkpoint(Path(checkpoint), job, dataset) if checkpoint else None
-    state = _starting_state(saved, resume, progress)
+    so_far = _work_so_far(saved, resume, progress)
 
     with Workers(jobs) as workers:
-        # Resumed stages were trained on what the pilots chose, so those must then finish, however late.
-        pilots = Pilots(workers, seed, progress, deadline=math.inf if state.stages else deadline)
-        setup = pilots.choose_setup(dataset, config)
-        dataset = setup.dataset
-
-        schedule_type = SCHEDULES[config.cascade.schedule]
-        schedule = schedule_type(dataset, setup.config, workers, seed=seed, progress=progress, deadline=deadline)
-        stop = _boost(schedule, state, None if setup.is_cut_short else saved)
-        cascade = schedule.cascade(state)
-        del schedule  # Its samples are most of the memory.
-        stopped = stop.sentence(HeldOut.of(dataset).object_side)
-        progress.say(f"Stopped at {state.learners} learners: {stopped}.")
-
-        pruned = prune_presets(cascade, dataset, setup.config, workers)
-        model = Model(
-            cascade, box=config.dataset.box or dataset.index.box, pruned=pruned, classes=dataset.index.classes
-        )
-        calibrated = calibrate(model, dataset, config, workers, progress)
-
-    progress.say("\n".join(advice(dataset, stop.reason, calibrated.figures["balanced"])))
-    record = {
-        "vj": vj.__version__,
-        **job,
-        "config": _config_to_replay(config, setup, stop),
-        "stopped": stopped,
-        "rounds": state.rounds,
-        "held_out": calibrated.figures,
-        "mean_positive": mean_window(dataset).tobytes().hex(),
-    }
-    return replace(model, presets=calibrated.settings, training=msgspec.json.decode(msgspec.json.encode(record)))
+        shared: dict[str, Any] = {"seed": seed, "deadline": deadline, "workers": workers, "progress": progress}
+        if isinstance(so_far, State) or not _takes_a_verifier(dataset, config):
+            state = so_far if isinstance(so_far, State) else State()
+            model, record = train_plain(dataset, config, saved=saved, state=state, **shared)
+        else:
+            dataset = dataset.in_grey() if config.boosting.colour is False else dataset
+            trained = train_verified(dataset, config, saved=saved, so_far=so_far, **shared)
+            model, record = _better_plain_cascade(trained, dataset, config, shared) or _kept(trained, dataset, progress)
+    record = {"vj": vj.__version__, **job, **record}
+    return replace(model, training=msgspec.json.decode(msgspec.json.encode(record)))
 
 
-def _starting_state(saved: Checkpoint | None, must_resume: bool, progress: Progress) -> State:
+def _work_so_far(saved: Checkpoint | None, must_resume: bool, progress: Progress) -> State | VerifierProgress | None:
     if not saved or not saved.path.exists():
-        return State()
+        return None
     try:
-        state = saved.load()
+        so_far = saved.load()
     except VjError:
         if must_resume:
             raise
         progress.say(f"Starting afresh: {saved.path} is not a checkpoint of this job.")
-        return State()
-    progress.say(f"Resuming from {state.learners} learners.")
-    return state
-
-
-def _boost(schedule: Schedule, state: State, saved: Checkpoint | None) -> Stop:
-    counts = schedule.sample_counts(schedule.dataset, schedule.config)
-    memory = memory_estimate(schedule.dataset, schedule.config, counts)
-    schedule.progress.say(
-        f"Training on {counts.positives:,} positive and {counts.negatives:,} negative windows, "
-        f"in about {memory:.1f} GB."
+        return None
+    progress.say(
+        f"Resuming from {so_far.learners} learners." if isinstance(so_far, State) else "Resuming the verifier."
     )
-
-    def save(state: State) -> None:
-        # A round that the clock cut short is not one that an unhurried run would go on from.
-        is_out_of_time = state.stop is not None and state.stop.reason is Reason.TIME_LIMIT
-        if saved and not is_out_of_time:
-            saved.save(state)
-
-    return train_rounds(schedule, state, after_round=save)
+    return so_far
 
 
-def _config_to_replay(config: Config, setup: Setup, stop: Stop) -> Config:
-    """The config that gives the same model with no limit on time."""
-    if setup.is_cut_short:
-        config = setup.config
-    if stop.reason is Reason.TIME_LIMIT:
-        config = replace(config, cascade=replace(config.cascade, max_learners=int(stop.figure)))
-    return config
+def _takes_a_verifier(dataset: Dataset, config: Config) -> bool:
+    """Raises an error if the config asks for what the data cannot give."""
+    index = dataset.index
+    has_boxes = bool(index.truth_digest) and all(entry.picture_side for entry in index.positives)
+    if len(index.classes) > 1 and (config.verifier.use is False or not has_boxes):
+        names = ", ".join(index.classes[:20])
+        raise SettingError(
+            f"a plain cascade finds one class, and the labels hold several; choose with --label: {names}"
+        )
+    if config.verifier.use and not has_boxes:
+        raise SettingError(
+            "a verifier learns from boxes in whole pictures; crops, eye points and data sets of version 1 have none"
+        )
+    if len(index.classes) > 1 or config.verifier.use:
+        return True
+    if config.asks_for_plain or not has_boxes:
+        return False
+    objects = [(entry, item.box) for entry in index.backgrounds for item in entry.truth if item.label != IGNORED]
+    are_crops = np.median([box[2] * box[3] / (entry.width * entry.height) for entry, box in objects]) > _CROPPED
+    return not are_crops and any(entry.held_out for entry, _ in objects)
+
+
+def _better_plain_cascade(
+    trained: Trained, dataset: Dataset, config: Config, shared: dict[str, Any]
+) -> tuple[Model, dict[str, Any]] | None:
+    """A plain cascade, if one is at least as good on the held-out pictures. It is quicker, and OpenCV may run it."""
+    [precision, *others] = trained.precisions
+    if others or config.verifier.use or not precision < _UNBEATABLE or time.monotonic() > shared["deadline"]:
+        return None
+    proposer = trained.model
+    fine_scan = ScanSettings(scale_factor=1.15, step=2, smallest=proposer.presets["balanced"].smallest)
+    alone = Model(proposer.cascade, {"balanced": fine_scan}, box=proposer.box)
+    if held_out_precision(alone, dataset, shared["workers"]) < precision - _WITHIN_REACH:
+        return None
+
+    progress: Progress = shared["progress"]
+    progress.say("The cascade does nearly as well alone, so a longer one is tried against the verifier.")
+    model, record = train_plain(dataset, config, saved=None, state=State(), **shared)
+    rival = held_out_precision(model, dataset, shared["workers"])
+    winner = "the plain cascade" if rival >= precision else "the verifier"
+    progress.say(f"Held-out average precision: {rival:.3f} plain, and {precision:.3f} verified. Keeping {winner}.")
+    return (model, record) if rival >= precision else None
+
+
+def _kept(trained: Trained, dataset: Dataset, progress: Progress) -> tuple[Model, dict[str, Any]]:
+    progress.say("\n".join(verifier_advice(dataset, trained.precisions)))
+    return trained.model, {"config": trained.config, **trained.record}

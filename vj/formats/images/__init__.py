@@ -1,6 +1,6 @@
 """Picture files and arrays, as upright 8-bit pixels."""
 
-from vj.formats.images.planes import Pixels, as_bgr, as_planes, grey_of
+from vj.formats.images.planes import Pixels, as_bgr, as_image, as_planes, grey_of
 from vj.formats.images.reading import (
     SUFFIXES,
     find_images,
@@ -18,6 +18,7 @@ __all__ = [
     "SUFFIXES",
     "Pixels",
     "as_bgr",
+    "as_image",
     "as_planes",
     "encode_image",
     "find_images",

@@ -12,17 +12,23 @@ from vj.formats.images.reading import read_image, require_size
 _NO_TINT = 128
 
 
-def as_planes(image: Pixels | PathLike, colour: bool = False) -> Pixels:
-    """A file, or a grey, BGR or BGRA array, as the contiguous array that is scanned: grey, or YCrCb."""
+def as_image(image: Pixels | PathLike, colour: bool = False) -> Pixels:
+    """A file's pixels, or the array itself if it is a grey, BGR or BGRA picture."""
     if isinstance(image, str | os.PathLike):
-        image = read_image(image, colour)
+        return read_image(image, colour)
     if not isinstance(image, np.ndarray):
         raise VjError(f"expected an image as an array or a path, not {type(image).__name__}")
     has_channels = image.ndim == 3 and image.shape[2] in (1, 3, 4)
     if image.dtype != np.uint8 or not (image.ndim == 2 or has_channels):
         raise VjError(f"expected a uint8 grey or BGR image, not {image.dtype} of shape {image.shape}")
     require_size(image.shape[1], image.shape[0])
-    if has_channels and image.shape[2] > 1 and image.size:
+    return image
+
+
+def as_planes(image: Pixels | PathLike, colour: bool = False) -> Pixels:
+    """Either as the contiguous array that is scanned: grey, or YCrCb."""
+    image = as_image(image, colour)
+    if image.ndim == 3 and image.shape[2] > 1 and image.size:
         import cv2
 
         code = cv2.COLOR_BGR2YCrCb if colour else cv2.COLOR_BGR2GRAY

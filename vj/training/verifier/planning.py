@@ -7,14 +7,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from vj.model.boxes import overlaps
+from vj.model.config import Config
 from vj.training.verifier.pictures import Boxes, LabelledPicture
 from vj.training.verifier.recipe import JUDGE, SCREEN, Design, Recipe
 from vj.training.verifier.symmetry import choose_augmentation
 
 MOST_PROPOSALS = 512
 """How many of each picture's proposals planning and training can use."""
-DEFAULT_MINUTES = 1.5
-"""About what the longest default training takes on two desktop cores."""
 
 _PROPOSAL_COUNTS = (48, 64, 96, 128, 192, 256, 384, MOST_PROPOSALS)
 _NEAR_OVERLAP = 0.4
@@ -25,35 +24,46 @@ _LONGEST_CROP = 4.0
 _STEPS_PER_ROOT_OBJECT = 250
 _FEWEST_STEPS = 1000
 _MOST_STEPS = 4000
-_SHORTEST_TRAINING = 50
+_POOL_PIXELS_PER_GB = 48e6
+"""With their octaves, they take a quarter of the memory."""
 
 
-def plan_recipe(
-    pictures: Sequence[LabelledPicture], proposals: Sequence[Boxes], minutes: float | None = None
-) -> Recipe:
-    """`proposals` has up to MOST_PROPOSALS boxes for each picture, best first.
-
-    `minutes` sets the steps by a fixed rate and never by the clock, so that a training can be repeated.
-    """
+def plan_recipe(pictures: Sequence[LabelledPicture], proposals: Sequence[Boxes], config: Config) -> Recipe:
+    """`proposals` has up to MOST_PROPOSALS boxes for each picture, best first."""
     sizes = np.concatenate([picture.boxes[:, 2:] for picture in pictures])
     augmentation = choose_augmentation(pictures)
+    if config.jitter.mirror is not None:
+        augmentation = replace(augmentation, mirror=config.jitter.mirror)
+    augmentation = replace(augmentation, angle=max(augmentation.angle, 2 * config.jitter.angle))
+    if (turns := config.verifier.turns) is not None:
+        augmentation = replace(augmentation, turn_share=float(turns), any_angle=turns)
     aspect = 1.0 if augmentation.any_angle else float(np.median(sizes[:, 0] / sizes[:, 1]))
     is_tiny = np.quantile(np.sqrt(sizes.prod(axis=1)), 0.75) < _TINY_OBJECT
     judge = replace(JUDGE, crop=_TINY_CROP) if is_tiny else JUDGE
     crowd = float(np.quantile([len(picture.boxes) for picture in pictures], 0.95))
     return Recipe(
-        steps=_steps(len(sizes), minutes),
+        steps=config.verifier.steps or _steps(len(sizes)),
         screen=_shaped(SCREEN, aspect),
         judge=_shaped(judge, aspect),
         augmentation=augmentation,
-        proposals=_proposal_count(pictures, proposals),
-        shortlist=round(12 + 2 * crowd),
+        proposals=config.scan.proposals or _proposal_count(pictures, proposals),
+        shortlist=config.scan.shortlist or round(12 + 2 * crowd),
+        crowd_balance=config.verifier.crowd_balance,
+        pool_pixels=_POOL_PIXELS_PER_GB * config.cascade.memory,
     )
 
 
-def _steps(objects: int, minutes: float | None) -> int:
-    if minutes is not None:
-        return max(round(_MOST_STEPS * minutes / DEFAULT_MINUTES), _SHORTEST_TRAINING)
+def describe(recipe: Recipe) -> str:
+    """What was decided, for the user."""
+    changes = ["mirrored"] if recipe.augmentation.mirror else []
+    if recipe.augmentation.turn_share:
+        changes.append("at any angle" if recipe.augmentation.any_angle else "upside down")
+    width, height = recipe.judge.crop
+    also = f", also {' and '.join(changes)}" if changes else ""
+    return f"The verifier learns from {width}x{height} crops{also}, for {recipe.steps:,} steps."
+
+
+def _steps(objects: int) -> int:
     return min(max(round(_STEPS_PER_ROOT_OBJECT * math.sqrt(objects)), _FEWEST_STEPS), _MOST_STEPS)
 
 

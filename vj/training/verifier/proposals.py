@@ -1,22 +1,19 @@
-"""How the cascades in front of a verifier are shaped, trained and tuned. They treat all classes as one.
-
-windows = choose_windows(boxes)                    one cascade for each
-reshaped(boxes, window), proposal_config(window)   what the cascade trainer is given
-with_window_budget(cascade, ...)                   its thresholds, set for speed
-"""
+"""How the cascades in front of a verifier are shaped, configured and tuned. They treat all classes as one."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from numpy.typing import NDArray
 
 from vj.detection.proposals import BOX_SHARE, scan
+from vj.detection.pyramid import Pyramid
 from vj.detection.scanner import Scanner
-from vj.formats.images import Pixels, as_planes
+from vj.errors import SettingError
 from vj.model.cascade import TABLE_UNIT, Cascade
-from vj.model.config import BoostingSettings, CascadeSettings, Config, DatasetSettings, Jitter, MiningSettings
+from vj.model.config import BoostingSettings, CascadeSettings, Config, Jitter, MiningSettings
+from vj.model.scan_settings import ScanSettings
 from vj.parallel import Workers
 from vj.training.verifier.pictures import Boxes, LabelledPicture
 
@@ -34,7 +31,6 @@ _COSTLY_SIZE = 20
 """A scan's time grows with the inverse square of its least size, so below this it leaves no margin for rare objects."""
 _LEARNERS = 64
 _SAMPLES = 6000
-_SURVIVORS = 1200
 _EAGERNESS = 0.28
 _PICTURES_TO_TUNE = 16
 _NO_THRESHOLD = -1e6
@@ -59,7 +55,8 @@ def choose_windows(boxes: Boxes) -> list[Window]:
             break
     side = np.clip(np.quantile(_sizes(boxes), 0.1) / BOX_SHARE, _LEAST_SIDE, _MOST_SIDE)
     stretches = np.exp(centres / 2).clip(1 / 4, 4)
-    return [(max(round(side * by), _SHORTEST_SIDE), max(round(side / by), _SHORTEST_SIDE)) for by in stretches]
+    windows = [(max(round(side * by), _SHORTEST_SIDE), max(round(side / by), _SHORTEST_SIDE)) for by in stretches]
+    return [windows[number] for number in np.unique(nearest_windows(boxes, windows))]
 
 
 def nearest_windows(boxes: Boxes, windows: Sequence[Window]) -> NDArray[np.intp]:
@@ -77,30 +74,38 @@ def reshaped(boxes: Boxes, window: Window) -> Boxes:
 def smallest_object(pictures: Sequence[LabelledPicture]) -> tuple[float, float]:
     """How small an object the scan looks for: in pixels, and as a share of the picture's longer side."""
     pixels = np.concatenate([_sizes(picture.boxes) for picture in pictures])
-    shares = np.concatenate([_sizes(picture.boxes) / max(picture.pixels.shape[:2]) for picture in pictures])
+    shares = np.concatenate([_sizes(picture.boxes) / max(picture.planes.shape[:2]) for picture in pictures])
     smallest, small = np.quantile(pixels, [0.02, 0.05]).tolist()
     least_pixels = max(_BELOW_THE_SMALLEST * smallest, min(small, _COSTLY_SIZE), BOX_SHARE * _SHORTEST_SIDE)
     least_share = least_pixels / smallest * float(np.quantile(shares, 0.02))
     return round(least_pixels, 1), round(least_share, 4)
 
 
-def proposal_config(window: Window) -> Config:
-    """A short soft cascade that gives up no object. It needs neither a trial of channels nor calibration."""
-    return Config(
-        dataset=DatasetSettings(window=f"{window[0]}x{window[1]}", context=1 / BOX_SHARE - 1, settle=False),
+def proposal_config(given: Config, has_colour: bool) -> Config:
+    """A short soft cascade that gives up no object, unless the `given` config departs from a default."""
+    ours = Config(
         jitter=Jitter(scale=1.18, stretch=1.12, angle=8, mirror=True),
         boosting=BoostingSettings(gradients=True, colour=True, gradients_after=6, candidates=500, search_samples=2048),
         cascade=CascadeSettings(max_learners=_LEARNERS, miss_rate=0.0, positives=_SAMPLES, negatives=_SAMPLES),
         mining=MiningSettings(passes=0.3),
     )
+    if given.cascade.schedule != ours.cascade.schedule or given.boosting.features != ours.boosting.features:
+        raise SettingError("a verifier needs the default schedule and features; add --no-verifier, and one --label")
+    sections = {}
+    for name in ("jitter", "boosting", "cascade", "mining"):
+        defaults = asdict(getattr(Config(), name))
+        changes = {key: value for key, value in asdict(getattr(given, name)).items() if value != defaults[key]}
+        sections[name] = replace(getattr(ours, name), **changes)
+    sections["boosting"] = replace(sections["boosting"], colour=has_colour)
+    return replace(ours, **sections)
 
 
 def with_window_budget(
     cascade: Cascade,
     pictures: Sequence[LabelledPicture],
-    smallest: tuple[float, float],
+    settings: ScanSettings,
+    survivors: int,
     workers: Workers,
-    survivors: int = _SURVIVORS,
 ) -> Cascade:
     """The cascade with thresholds that let about `survivors` windows of an average picture through.
 
@@ -108,26 +113,26 @@ def with_window_budget(
     that saves most. Counts of windows are known far better than the scores of the worst of a few held-out objects.
     """
     numbers = np.unique(np.linspace(0, len(pictures) - 1, _PICTURES_TO_TUNE).astype(int))
-    planes = [as_planes(np.asarray(pictures[number].pixels), colour=True) for number in numbers]
+    pyramids = [Pyramid(pictures[number].planes) for number in numbers]
     tuned = replace(cascade, stages=())
     for stage in cascade.stages:
         open_ended = replace(tuned, stages=(*tuned.stages, replace(stage, threshold=_NO_THRESHOLD)))
-        sums, windows = _window_sums(open_ended, planes, smallest, workers)
+        sums, windows = _window_sums(open_ended, pyramids, settings, workers)
         progress = (len(open_ended.learners) / len(cascade.learners)) ** _EAGERNESS
-        kept = int(windows * min(survivors * len(planes) / max(windows, 1), 1) ** progress)
+        kept = int(windows * min(survivors * len(pyramids) / max(windows, 1), 1) ** progress)
         threshold = sums.min(initial=0.0) if kept >= len(sums) else np.partition(sums, -kept)[-kept]
         tuned = replace(tuned, stages=(*tuned.stages, replace(stage, threshold=float(threshold) - TABLE_UNIT / 2)))
     return tuned
 
 
 def _window_sums(
-    cascade: Cascade, planes: Sequence[Pixels], smallest: tuple[float, float], workers: Workers
+    cascade: Cascade, pyramids: Sequence[Pyramid], settings: ScanSettings, workers: Workers
 ) -> tuple[NDArray[np.float64], int]:
     """The sums of all windows that pass, and how many were scanned."""
     scanner = Scanner(cascade)
     sums = []
     windows = 0
-    for passed in workers.map(lambda picture: scan(scanner, picture, smallest), planes):
+    for passed in workers.map(lambda pyramid: scan(scanner, pyramid, settings), pyramids):
         sums.append(passed.sums)
         windows += passed.windows
     return np.concatenate(sums), windows

@@ -61,5 +61,9 @@ class Recipe(Struct, frozen=True):
     decay: float = 0.05
     class_balance: float = 0.5
     """An object is drawn in proportion to the size of its class to the power of minus this."""
+    crowd_balance: float = 0.0
+    """The same for the number of objects in its picture."""
     finishes_on_all: bool = True
     """Whether the last rounds learn the held-out pictures too."""
+    pool_pixels: float = 120e6
+    """Pictures of so many pixels are held at a time."""

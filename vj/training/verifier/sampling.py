@@ -99,11 +99,13 @@ class Sampler:
         self.numbers = numbers
         self.octaves = stack_pictures([picture.pixels for picture in chosen])
         self._recipe = recipe
-        self._frames = np.array([(0, 0, *picture.pixels.shape[1::-1]) for picture in chosen], np.float64)
+        self._frames = np.array([(0, 0, *picture.planes.shape[1::-1]) for picture in chosen], np.float64)
         self._objects = _Listed([picture.boxes for picture in chosen])
         self._ignored = _Listed([picture.ignored for picture in chosen])
         self._classes = np.concatenate([picture.classes for picture in chosen]).astype(np.intp)
         self._object_weights = np.bincount(self._classes)[self._classes].astype(np.float64) ** -recipe.class_balance
+        crowds = np.bincount(self._objects.pictures)[self._objects.pictures]
+        self._object_weights *= crowds.astype(np.float64) ** -recipe.crowd_balance
 
         counts = 2 * proposal_counts
         starts = counts.cumsum() - counts

@@ -53,7 +53,7 @@ def _some_objects(pictures: Sequence[LabelledPicture]) -> _Objects:
         boxes = picture.boxes[chosen].astype(np.float64)
         octaves = stack_pictures([picture.pixels])
         steps = crop_steps(boxes[:, 2:], crop, 0.1)[:, None] * np.eye(2)
-        frame = np.array([[0.0, 0.0, *picture.pixels.shape[1::-1]]])
+        frame = np.array([[0.0, 0.0, *picture.planes.shape[1::-1]]])
         views = Views(np.zeros(len(boxes), np.intp), centres_of(boxes), steps, frame)
         colours = cut(octaves, warps_of(octaves, views, crop), crop).view(np.uint8).reshape(-1, _SIDE, _SIDE, 4)
         aspects = np.log(boxes[:, 2] / boxes[:, 3])

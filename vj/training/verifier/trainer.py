@@ -8,6 +8,7 @@ verifier = trainer.verifier(state)
 """
 
 import math
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -18,6 +19,7 @@ from numpy.typing import NDArray
 from vj.detection.cropping import Array
 from vj.detection.verification import Verification
 from vj.errors import VjError
+from vj.model.detections import Detections
 from vj.model.verifier import Verifier
 from vj.parallel import Workers
 from vj.progress import SILENT, Progress
@@ -25,14 +27,13 @@ from vj.training.verifier.learner import Learned, Learner, network_of, untrained
 from vj.training.verifier.pictures import Boxes, LabelledPicture
 from vj.training.verifier.recipe import Recipe
 from vj.training.verifier.sampling import Candidates, Numbers, Sampler, note_errors
-from vj.training.verifier.scoring import Outcomes, average_precisions, default_thresholds, outcomes_of
+from vj.training.verifier.scoring import Scores
 
 _FEWEST_ROUNDS = 5
 _MOST_ROUND_STEPS = 2000
 _STEPS_PER_DRAW = 20
 _DRAWS_PER_POOL = 10
-_POOL_PIXELS = 120e6
-"""Pictures of so many pixels are held at a time, which takes 640 MB with their octaves."""
+_DRAWS_TIMED = 3
 _MOST_SCORED_PICTURES = 300
 _MORE_PROPOSALS = 2
 """A cascade does better on the pictures that it learned, so training reaches further down their lists."""
@@ -107,11 +108,9 @@ class VerifierTrainer:
         self._workers = workers
         self._progress = progress
         facts = [
-            (picture.held_out, len(picture.boxes) > 0, math.prod(picture.pixels.shape[:2])) for picture in pictures
+            (picture.held_out, len(picture.boxes) > 0, math.prod(picture.planes.shape[:2])) for picture in pictures
         ]
         self._is_held_out, self._has_objects, self._areas = (np.array(column) for column in zip(*facts, strict=True))
-        if not (self._has_objects & ~self._is_held_out).any():
-            raise VjError("the verifier has no object to learn from")
         self._sampler: Sampler | None = None
 
     def start(self) -> State:
@@ -124,6 +123,18 @@ class VerifierTrainer:
             thresholds=np.full(self._class_count, _UNCALIBRATED),
             precisions=np.full(self._class_count, np.nan),
         )
+
+    def resumed(self, arrays: Mapping[str, NDArray[Any]]) -> State:
+        """The state in a checkpoint's arrays, which are checked, since they will reach kernels."""
+        for name, expected in self.start().arrays().items():
+            array = arrays.get(name)
+            fits = array is not None and array.shape == expected.shape and array.dtype == expected.dtype
+            if not fits or (name != "precisions" and not (np.abs(arrays[name]) < 1e9).all()):
+                raise VjError(f"the checkpoint's {name} do not fit this training; delete it to start afresh")
+        state = State.from_arrays(arrays)
+        if not 0 < state.screen.step == state.step or (state.candidates.boxes[:, 2:] <= 0).any():
+            raise VjError("the checkpoint is damaged; delete it to start afresh")
+        return state
 
     def is_done(self, state: State) -> bool:
         """Whether all of the recipe's steps are taken."""
@@ -154,24 +165,41 @@ class VerifierTrainer:
             self._take_steps(screen, judge, state, min(_STEPS_PER_DRAW, stop - step))
             self._progress.advance("Training the verifier", state.step, recipe.steps)
         if not learns_all and (self._has_objects & self._is_held_out).any():
-            outcomes = self.held_out_outcomes(self.verifier(state))
-            state.thresholds = np.array(default_thresholds(outcomes))
-            state.precisions = average_precisions(outcomes)
+            scores = self.held_out_scores(self.verifier(state))
+            state.thresholds = scores.thresholds
+            state.precisions = scores.average_precisions
             self._progress.say(
                 f"Verifier, step {state.step:,} of {recipe.steps:,}: "
                 f"held-out mean average precision {np.nanmean(state.precisions):.3f}"
             )
 
-    def held_out_outcomes(self, verifier: Verifier) -> Outcomes:
+    def held_out_scores(self, verifier: Verifier) -> Scores:
         """What a verifier finds among the proposals of held-out pictures."""
         verification = Verification(verifier)
         numbers = np.flatnonzero(self._is_held_out)
         numbers = numbers[:: math.ceil(len(numbers) / _MOST_SCORED_PICTURES)].tolist()
-        count = self._recipe.proposals
-        found = self._workers.map(
-            lambda number: verification.verify(self._pictures[number].pixels, self._proposals[number][:count]), numbers
+
+        def find(number: int) -> Detections:
+            found = verification.verify(
+                self._pictures[number].pixels, self._proposals[number][: self._recipe.proposals]
+            )
+            return Detections.of(found.boxes, found.scores, labels=found.classes.astype(str))
+
+        return Scores(
+            (self._pictures[number] for number in numbers), self._workers.map(find, numbers), self._class_count
         )
-        return outcomes_of((self._pictures[number] for number in numbers), found, self._class_count)
+
+    def seconds_per_step(self) -> float:
+        """Timed on networks that are then thrown away, once the kernels are loaded."""
+        state = self.start()
+        screen = Learner(self._recipe, self._recipe.screen, self._class_count, state.screen, self._workers)
+        judge = Learner(self._recipe, self._recipe.judge, self._class_count, state.judge, self._workers)
+        self._load_pool(0, learns_all=False)
+        self._take_steps(screen, judge, state, 2)
+        started = time.monotonic()
+        for _ in range(_DRAWS_TIMED):
+            self._take_steps(screen, judge, state, _STEPS_PER_DRAW)
+        return (time.monotonic() - started) / (_DRAWS_TIMED * _STEPS_PER_DRAW)
 
     def _rng(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, *purpose])
@@ -196,4 +224,4 @@ class VerifierTrainer:
         """All pictures that may be learned, or as many random ones as fit, beginning with one that has an object."""
         numbers = self._rng(_POOLS, step).permutation(np.flatnonzero(learns_all | ~self._is_held_out))
         numbers = np.roll(numbers, -self._has_objects[numbers].argmax())
-        return np.sort(numbers[: max(np.searchsorted(self._areas[numbers].cumsum(), _POOL_PIXELS), 1)])
+        return np.sort(numbers[: max(np.searchsorted(self._areas[numbers].cumsum(), self._recipe.pool_pixels), 1)])
