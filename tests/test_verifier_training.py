@@ -70,7 +70,7 @@ def test_any_picture_and_proposal_give_boxes_inside_the_picture(shape):
         assert ((scores >= 0) & (scores <= 1)).all()
 
 
-@pytest.mark.parametrize(("letters", "mirror"), [("bd", False), ("<>", False), ("AK", True)])
+@pytest.mark.parametrize(("letters", "mirror"), [("bd", False), ("()", False), ("AK", True)])
 def test_mirrors_are_used_unless_they_swap_classes(letters, mirror):
     assert choose_augmentation(lettered(letters)[0]).mirror == mirror
 

@@ -15,7 +15,7 @@ TARGET = np.dtype(
 
 # Each of these rises from 0 to 1 between two overlaps with the nearest object.
 _NEAR = (0.15, 0.4)
-_FIT = (0.35, 0.75)
+_FIT = (0.3, 0.68)
 _BOX_WEIGHT = (0.15, 0.35)
 _CLASS_WEIGHT = (0.3, 0.55)
 _BOX_LOSS = 0.5

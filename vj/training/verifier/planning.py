@@ -8,23 +8,27 @@ from msgspec.structs import replace
 
 from vj.model.boxes import overlaps
 from vj.training.verifier.pictures import Boxes, LabelledPicture
-from vj.training.verifier.recipe import JUDGE, SCREEN, Design, Recipe
+from vj.training.verifier.recipe import JUDGE, SCREEN, Augmentation, Design, Recipe
 from vj.training.verifier.symmetry import choose_augmentation
 
-MOST_PROPOSALS = 512
+MOST_PROPOSALS = 384
 """How many of each picture's proposals planning and training can use."""
 DEFAULT_MINUTES = 1.5
 """About what the longest default training takes on two desktop cores."""
 
-_PROPOSAL_COUNTS = (48, 64, 96, 128, 192, 256, 384, MOST_PROPOSALS)
-_NEAR_OVERLAP = 0.4
-_RECALL_GIVEN_UP = 0.01
+_PROPOSAL_COUNTS = (48, 64, 96, 128, 192, 256, MOST_PROPOSALS)
+_NEAR_OVERLAP = 0.35
+_RECALL_GIVEN_UP = 0.02
 _TINY_OBJECT = 20
-_TINY_CROP = (32, 32)
+_TINY_SCREEN = replace(SCREEN, crop=(16, 16))
+_TINY_JUDGE = replace(JUDGE, crop=(32, 32))
 _LONGEST_CROP = 4.0
 _STEPS_PER_ROOT_OBJECT = 250
 _FEWEST_STEPS = 1000
-_MOST_STEPS = 4000
+_MOST_STEPS = 3600
+_VIEWS = (200, 1500)
+_STRENGTHS = (0.4, 1.0)
+"""Strong augmentation only slows a training that sees each object too seldom to learn it by heart."""
 _SHORTEST_TRAINING = 50
 
 
@@ -39,15 +43,29 @@ def plan_recipe(
     augmentation = choose_augmentation(pictures)
     aspect = 1.0 if augmentation.any_angle else float(np.median(sizes[:, 0] / sizes[:, 1]))
     is_tiny = np.quantile(np.sqrt(sizes.prod(axis=1)), 0.75) < _TINY_OBJECT
-    judge = replace(JUDGE, crop=_TINY_CROP) if is_tiny else JUDGE
     crowd = float(np.quantile([len(picture.boxes) for picture in pictures], 0.95))
-    return Recipe(
+    recipe = Recipe(
         steps=_steps(len(sizes), minutes),
-        screen=_shaped(SCREEN, aspect),
-        judge=_shaped(judge, aspect),
-        augmentation=augmentation,
+        screen=_shaped(_TINY_SCREEN if is_tiny else SCREEN, aspect),
+        judge=_shaped(_TINY_JUDGE if is_tiny else JUDGE, aspect),
         proposals=_proposal_count(pictures, proposals),
-        shortlist=round(12 + 2 * crowd),
+        shortlist=round(14 + 1.5 * crowd),
+    )
+    views = recipe.steps * recipe.shards * recipe.shard_size / len(sizes)
+    strength = round(float(np.interp(views, _VIEWS, _STRENGTHS)), 2)
+    return replace(recipe, augmentation=_weakened(augmentation, strength))
+
+
+def _weakened(augmentation: Augmentation, strength: float) -> Augmentation:
+    pasting = strength * strength
+    return replace(
+        augmentation,
+        light=augmentation.light * math.sqrt(strength),
+        colour=augmentation.colour * strength,
+        grey_share=augmentation.grey_share * strength,
+        occlusion_share=augmentation.occlusion_share * strength,
+        background_share=augmentation.background_share * pasting,
+        blend_share=augmentation.blend_share * pasting,
     )
 
 
@@ -67,7 +85,7 @@ def _shaped(design: Design, aspect: float) -> Design:
 
 
 def _proposal_count(pictures: Sequence[LabelledPicture], proposals: Sequence[Boxes]) -> int:
-    """Half as many again as come near to almost all the objects that any proposal does.
+    """The count that comes near to almost all the objects that any proposal does, and half as many again.
 
     A cascade flatters the pictures that it learned, and the held-out ones are few, so both must be served.
     """

@@ -35,7 +35,7 @@ _COSTLY_SIZE = 20
 _LEARNERS = 64
 _SAMPLES = 6000
 _SURVIVORS = 1200
-_EAGERNESS = 0.28
+_EAGERNESS = 0.22
 _PICTURES_TO_TUNE = 16
 _NO_THRESHOLD = -1e6
 
@@ -104,8 +104,8 @@ def with_window_budget(
 ) -> Cascade:
     """The cascade with thresholds that let about `survivors` windows of an average picture through.
 
-    Of N windows, N (survivors / N) ^ sqrt(share of the learners so far) outlive each stage: most leave early, where
-    that saves most. Counts of windows are known far better than the scores of the worst of a few held-out objects.
+    Of N windows, N (survivors / N) ^ (share of the learners so far ^ 0.22) outlive each stage: most leave early,
+    where that saves most. Counts of windows are known far better than the scores of a few held-out objects.
     """
     numbers = np.unique(np.linspace(0, len(pictures) - 1, _PICTURES_TO_TUNE).astype(int))
     planes = [as_planes(np.asarray(pictures[number].pixels), colour=True) for number in numbers]

@@ -41,7 +41,7 @@ class Design(Struct, frozen=True):
 
 
 SCREEN = Design((24, 24), 0.6, ((16, 2), (32, 2), (48, 2), (64, 0)), object_share=0.35, jitter=0.3)
-JUDGE = Design((48, 48), 0.5, ((16, 2), (32, 2), (48, 2), (64, 2), (64, 1), (96, 0)), correction_share=0.85)
+JUDGE = Design((48, 48), 0.4, ((16, 2), (32, 2), (48, 2), (64, 2), (64, 1), (96, 0)), correction_share=0.85)
 
 
 class Recipe(Struct, frozen=True):
@@ -59,7 +59,7 @@ class Recipe(Struct, frozen=True):
     rate: float = 0.03
     adam_rate: float = 0.005
     decay: float = 0.05
-    class_balance: float = 0.5
+    class_balance: float = 0.7
     """An object is drawn in proportion to the size of its class to the power of minus this."""
     finishes_on_all: bool = True
     """Whether the last rounds learn the held-out pictures too."""

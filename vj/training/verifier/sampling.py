@@ -25,16 +25,20 @@ from vj.training.verifier.recipe import Design, Recipe
 
 Numbers = NDArray[np.intp]
 
-_FIRST_ERROR = 0.2
-_HARDNESS = 1.0
 _RANDOM_SHARE = 0.1
+_FIRST_ERROR = 0.2
+_HARDNESS = 0.6
+"""Candidates are drawn in proportion to their errors to this power, plus a floor so that none is forgotten."""
 _ERROR_FLOOR = 0.01
 _SHAKE = 0.15
+"""The deviation of a candidate's random offsets, in OFFSET_UNIT."""
 _SCREEN_SAY = 0.4
+"""How far the screen's opinion of a correction moves its error."""
 _MOST_ERROR = 0.7
 """A box that stays wrong is often an unlabelled object, and must not take over."""
 _IGNORED_OVERLAP = 0.15
 _SAME_PLACE = 0.1
+"""A box that overlaps no object by more is plain background."""
 
 
 class Candidates(NamedTuple):

@@ -3,7 +3,7 @@
 Objects are described by histograms of oriented gradients (Dalal and Triggs 2005). Two questions are asked of a change,
 such as turning upside down:
 
-- Do the objects already come that way? Then their mean descriptor hardly changes.
+- Do the objects already come that way? Seen from above, they are as alike up and down as they are left and right.
 - Does it keep the classes? Mirrored arrows and overturned sixes come nearest to objects of another class.
 """
 
@@ -27,9 +27,10 @@ _ASPECT_WEIGHT = 0.5
 _CONFUSING = 0.25
 _NEARLY = 1.3
 _FEW_OBJECTS = 10
-_ASYMMETRIES = (0.01, 0.03, 0.06)
-_TURN_SHARES = (1.0, 0.3, 0.0)
+_UPRIGHTNESS = (0.0, 0.012)
+_TURN_SHARES = (0.6, 0.0)
 """Turns cost upright objects little if they are rare, so in doubt there are some."""
+_CHANCE_MARGIN = 1.5
 _LONGEST_TO_TURN = 2.5
 """Objects that are nearly all this much wider than high, or the reverse, do not come at any angle."""
 
@@ -63,13 +64,14 @@ def _some_objects(pictures: Sequence[LabelledPicture]) -> _Objects:
 
 def _descriptors(crops: Array, aspects: Array) -> Array:
     down, across = np.gradient(crops, axis=(1, 2))
-    angles = np.arange(_DIRECTIONS) * 2 * np.pi / _DIRECTIONS
+    lengths = np.hypot(across, down)
     cells = _SIDE // _CELL
     histograms = []
-    for angle in angles:
-        strength = (across * np.cos(angle) + down * np.sin(angle) - 0.7 * np.hypot(across, down)).clip(min=0)
-        histograms.append(strength.reshape(-1, cells, _CELL, cells * _CELL).sum(axis=2).reshape(-1, _CELL).sum(axis=1))
-    flat = np.stack(histograms, axis=1).reshape(len(crops), -1)
+    for angle in np.arange(_DIRECTIONS) * 2 * np.pi / _DIRECTIONS:
+        # A gradient counts for the directions within 45 degrees of it.
+        strengths = (across * np.cos(angle) + down * np.sin(angle) - 0.7 * lengths).clip(min=0)
+        histograms.append(strengths.reshape(-1, cells, _CELL, cells, _CELL).sum(axis=(2, 4)))
+    flat = np.stack(histograms, axis=3).reshape(len(crops), -1)
     return np.column_stack([np.sqrt(flat / (flat.sum(axis=1, keepdims=True) + 1e-9)), _ASPECT_WEIGHT * aspects])
 
 
@@ -79,6 +81,16 @@ def _asymmetry(plain: Array, changed: Array) -> float:
     return float(
         np.square(changes.mean(axis=0)).sum() / (np.square(changes).sum(axis=1).mean() + 1e-9) - 1 / len(plain)
     )
+
+
+def _uprightness(classes: NDArray[np.intp], plain: Array, mirrored: Array, flipped: Array) -> float:
+    """How much more the classes differ up and down than left and right, which shows what few scenes do by chance."""
+    excesses = []
+    for label in np.flatnonzero(np.bincount(classes) >= _FEW_OBJECTS):
+        chosen = classes == label
+        by_chance = max(_asymmetry(plain[chosen], mirrored[chosen]), 0)
+        excesses.append(_asymmetry(plain[chosen], flipped[chosen]) - _CHANCE_MARGIN * by_chance)
+    return float(np.mean(excesses)) if excesses else np.inf
 
 
 def _confusion(objects: _Objects, plain: Array, changed: Array) -> float:
@@ -105,7 +117,8 @@ def choose_augmentation(pictures: Sequence[LabelledPicture]) -> Augmentation:
     sideways = _descriptors(np.rot90(objects.crops, axes=(1, 2)), -objects.aspects)
 
     mirror = _confusion(objects, plain, mirrored) < _CONFUSING
-    turn_share = round(float(np.interp(_asymmetry(plain, flipped), _ASYMMETRIES, _TURN_SHARES)), 2)
+    uprightness = _uprightness(objects.classes, plain, mirrored, flipped)
+    turn_share = round(float(np.interp(uprightness, _UPRIGHTNESS, _TURN_SHARES)), 2)
     changes = (overturned, flipped) if mirror else (overturned,)
     if not turn_share or any(_confusion(objects, plain, changed) >= _CONFUSING for changed in changes):
         return Augmentation(mirror=mirror)
