@@ -49,7 +49,7 @@ def stack_pictures(pictures: Sequence[Pixels]) -> Octaves:
     for picture, octaves in zip(pictures, places, strict=True):
         start, width, height = octaves[0]
         first_octave = pixels[start : start + width * height].view(np.uint8).reshape(height, width, 4)
-        code = cv2.COLOR_GRAY2BGRA if picture.ndim == 2 else cv2.COLOR_BGR2BGRA
+        code = cv2.COLOR_GRAY2BGRA if picture.size == width * height else cv2.COLOR_BGR2BGRA
         cv2.cvtColor(np.ascontiguousarray(picture), code, dst=first_octave)
         halve_octaves(pixels, octaves)
     return Octaves(pixels, places)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from vj.detection.cropping import Array, Octaves, Views, crop_steps, cut, stack_pictures, warps_of
 from vj.detection.grouping import suppressors_of
 from vj.detection.network import Inference
-from vj.formats.images import Pixels
+from vj.formats.images import Pixels, as_planes
 from vj.model.verifier import FIRST_CLASS, FIT, NEAR, OFFSET_UNIT, OFFSETS, Network, Verifier, validate_verifier
 
 LEAST_NEAR = 0.08
@@ -111,7 +111,7 @@ class Verification:
         if not len(proposals) or not picture.size:
             return Verified(np.empty((0, 4)), np.empty(0), np.empty(0, np.intp))
         verifier = self._verifier
-        octaves = stack_pictures([picture])
+        octaves = stack_pictures([picture if verifier.colour else as_planes(picture)])
         frame = np.array([0, 0, picture.shape[1], picture.shape[0]], np.float64)
         looks = [self._screen.look(octaves, frame, inside(proposals.astype(np.float64), frame), is_mirrored=False)]
         for number in range(1, verifier.screen_looks + verifier.judge_looks):

@@ -71,20 +71,28 @@ def relight(crops: Packed, lights: NDArray[np.void], columns: Packed, rows: Pack
 
 @kernel
 def match_boxes(
-    boxes: Boxes, pictures: Indices, others: Boxes, starts: Indices, nearest: Indices, overlaps: NDArray[np.float64]
+    boxes: Boxes,
+    pictures: Indices,
+    others: Boxes,
+    starts: Indices,
+    of_union: bool,
+    nearest: Indices,
+    overlaps: NDArray[np.float64],
 ) -> None:
-    """For each box, the one of others[starts[picture] : starts[picture + 1]] with the greatest overlap over union.
+    """For each box, the one of others[starts[picture] : starts[picture + 1]] that it overlaps most.
 
-    `nearest` and `overlaps` start at 0, and stay so for a box that touches none.
+    Overlap is a share of their union, or else of the box. `nearest` and `overlaps` start at 0, and stay so for a box
+    that touches none.
     """
     for number in range(len(boxes)):
         box = boxes[number]
+        area = box[WIDTH] * box[HEIGHT]
         for candidate in range(starts[pictures[number]], starts[pictures[number] + 1]):
             other = others[candidate]
             width = min(box[X] + box[WIDTH], other[X] + other[WIDTH]) - max(box[X], other[X])
             height = min(box[Y] + box[HEIGHT], other[Y] + other[HEIGHT]) - max(box[Y], other[Y])
             shared = max(width, 0.0) * max(height, 0.0)
-            overlap = shared / (box[WIDTH] * box[HEIGHT] + other[WIDTH] * other[HEIGHT] - shared)
+            overlap = shared / (area + other[WIDTH] * other[HEIGHT] - shared if of_union else area)
             if overlap > overlaps[number]:
                 overlaps[number] = overlap
                 nearest[number] = candidate

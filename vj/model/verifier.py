@@ -27,6 +27,7 @@ OFFSET_UNIT = 0.2
 
 _MOST_SIDE = 128
 _MOST_CHANNELS = 1024
+_MOST_ACTIVATIONS = 1 << 17
 _MOST_LAYERS = 32
 _MOST_LOOKS = 8
 _LONGEST_SHORTLIST = 100_000
@@ -71,6 +72,8 @@ class Verifier(Part, frozen=True):
     """The most boxes of a picture that the judge sees."""
     mirrors: bool = False
     """Whether every second look is at the mirror image."""
+    colour: bool = True
+    """If not, it learned from grey pictures only, and any other is made grey first."""
     screen_looks: int = 1
     judge_looks: int = 2
     """How many times each network scores and corrects a promising box."""
@@ -122,6 +125,8 @@ def _validate_network(network: Network, class_count: int, name: str) -> None:
     for number, layer in enumerate(network.layers, 1):
         _validate_layer(layer, shape, f"layer {number} of {name}")
         shape = shape.after(layer.channels, layer.stride)
+        if math.prod(shape) > _MOST_ACTIVATIONS:
+            raise VjError(f"layer {number} of {name} has more than {_MOST_ACTIVATIONS:,} outputs")
     if shape.channels < FIRST_CLASS + class_count:
         raise VjError(f"{name} has too few outputs for {class_count} classes")
 

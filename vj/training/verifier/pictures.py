@@ -17,6 +17,7 @@ class LabelledPicture(NamedTuple):
     pixels: Pixels
     """(height, width) or BGR (height, width, 3). May be memory-mapped."""
     boxes: Boxes
+    """Each has an area."""
     classes: NDArray[np.intp]
     """(N,): the class of each box."""
     ignored: Boxes

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from vj.formats.images import Pixels
 from vj.model.boxes import overlaps
 from vj.training.verifier.pictures import Boxes, LabelledPicture
 from vj.training.verifier.recipe import JUDGE, SCREEN, Augmentation, Design, Recipe
@@ -19,6 +20,7 @@ DEFAULT_MINUTES = 1.5
 _PROPOSAL_COUNTS = (48, 64, 96, 128, 192, 256, MOST_PROPOSALS)
 _NEAR_OVERLAP = 0.35
 _RECALL_GIVEN_UP = 0.02
+_LEAST_TINT = 8
 _TINY_OBJECT = 20
 _TINY_SCREEN = replace(SCREEN, crop=(16, 16))
 _TINY_JUDGE = replace(JUDGE, crop=(32, 32))
@@ -48,12 +50,17 @@ def plan_recipe(
         steps=_steps(len(sizes), minutes),
         screen=_shaped(_TINY_SCREEN if is_tiny else SCREEN, aspect),
         judge=_shaped(_TINY_JUDGE if is_tiny else JUDGE, aspect),
+        colour=any(_has_colour(picture.pixels) for picture in pictures),
         proposals=_proposal_count(pictures, proposals),
         shortlist=round(14 + 1.5 * crowd),
     )
     views = recipe.steps * recipe.shards * recipe.shard_size / len(sizes)
     strength = round(float(np.interp(views, _VIEWS, _STRENGTHS)), 2)
     return replace(recipe, augmentation=_weakened(augmentation, strength))
+
+
+def _has_colour(pixels: Pixels) -> bool:
+    return pixels.ndim == 3 and bool(np.ptp(pixels[::8, ::8, :3], axis=2).max() > _LEAST_TINT)
 
 
 def _weakened(augmentation: Augmentation, strength: float) -> Augmentation:

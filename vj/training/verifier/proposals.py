@@ -1,8 +1,10 @@
 """How the cascades in front of a verifier are shaped, trained and tuned. They treat all classes as one.
 
-windows = choose_windows(boxes)                    one cascade for each
-reshaped(boxes, window), proposal_config(window)   what the cascade trainer is given
-with_window_budget(cascade, ...)                   its thresholds, set for speed
+The steps are:
+
+    windows = choose_windows(boxes)                    one cascade for each
+    reshaped(boxes, window), proposal_config(window)   what the cascade trainer is given
+    with_window_budget(cascade, ...)                   its thresholds, set for speed
 """
 
 import math

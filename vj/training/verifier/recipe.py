@@ -51,6 +51,8 @@ class Recipe(Struct, frozen=True):
     screen: Design = SCREEN
     judge: Design = JUDGE
     augmentation: Augmentation = Augmentation()
+    colour: bool = True
+    """Whether any picture has colour."""
     proposals: int = 128
     """How many of a picture's proposals the detector hands to the verifier."""
     shortlist: int = 32

@@ -36,7 +36,9 @@ _SCREEN_SAY = 0.4
 """How far the screen's opinion of a correction moves its error."""
 _MOST_ERROR = 0.7
 """A box that stays wrong is often an unlabelled object, and must not take over."""
-_IGNORED_OVERLAP = 0.15
+_IGNORED_SHARE = 0.3
+_FOUND_OVERLAP = 0.5
+"""A box with more than that share in an ignored region teaches nothing, unless it overlaps an object by this."""
 _SAME_PLACE = 0.1
 """A box that overlaps no object by more is plain background."""
 
@@ -78,11 +80,11 @@ class _Listed:
         self.pictures = np.arange(len(boxes)).repeat(counts)
         self._starts = np.cumsum([0, *counts])
 
-    def match(self, boxes: Boxes, pictures: Numbers) -> tuple[Numbers, Array]:
+    def match(self, boxes: Boxes, pictures: Numbers, of_union: bool = True) -> tuple[Numbers, Array]:
         """The listed box in its picture that each box overlaps most, and that overlap."""
         nearest = np.zeros(len(boxes), np.intp)
         overlaps = np.zeros(len(boxes))
-        match_boxes(boxes, pictures, self.boxes, self._starts, nearest, overlaps)
+        match_boxes(boxes, pictures, self.boxes, self._starts, of_union, nearest, overlaps)
         return nearest, overlaps
 
 
@@ -191,7 +193,8 @@ class Sampler:
         frames = self._random_frames(boxes, pictures, rng)
         boxes = inside(boxes, frames)
         nearest, overlaps = self._objects.match(boxes, pictures)
-        is_ignored = self._ignored.match(boxes, pictures)[1] > np.maximum(overlaps, _IGNORED_OVERLAP)
+        _, ignored_shares = self._ignored.match(boxes, pictures, of_union=False)
+        is_ignored = (ignored_shares > _IGNORED_SHARE) & (overlaps < _FOUND_OVERLAP)
         has_object = overlaps > _SAME_PLACE
         objects = np.where(has_object[:, None], inside(self._objects.boxes[nearest], frames), boxes)
 

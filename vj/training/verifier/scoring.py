@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from vj.detection.cropping import Array
 from vj.detection.verification import Verified
-from vj.model.boxes import overlaps
+from vj.model.boxes import overlaps, shares_inside
 from vj.training.verifier.pictures import LabelledPicture
 
 _FOUND_OVERLAP = 0.5
@@ -36,7 +36,8 @@ def outcomes_of(pictures: Iterable[LabelledPicture], found: Iterable[Verified], 
     object_counts = np.zeros(class_count, np.intp)
     for picture, detections in zip(pictures, found, strict=True):
         is_hit = _hits(picture, detections)
-        is_counted = is_hit | (overlaps(detections.boxes, picture.ignored).max(axis=1, initial=0) < _FOUND_OVERLAP)
+        ignored_shares = shares_inside(detections.boxes, picture.ignored).max(axis=1, initial=0)
+        is_counted = is_hit | (ignored_shares < _FOUND_OVERLAP)
         scores.append(detections.scores[is_counted])
         classes.append(detections.classes[is_counted])
         hits.append(is_hit[is_counted])

@@ -1,10 +1,13 @@
 """Train a verifier, round by round.
 
-trainer = VerifierTrainer(pictures, proposals, class_count, recipe, seed=seed, workers=workers)
-state = trainer.start()               or State.from_arrays(a checkpoint's arrays)
-while not trainer.is_done(state):
-    trainer.train_round(state)        then state.arrays() can be saved
-verifier = trainer.verifier(state)
+A caller goes through these steps:
+
+    recipe = plan_recipe(pictures, proposals)
+    trainer = VerifierTrainer(pictures, proposals, class_count, recipe, seed=seed, workers=workers)
+    state = trainer.start()               or State.from_arrays(a checkpoint's arrays)
+    while not trainer.is_done(state):
+        trainer.train_round(state)        then state.arrays() can be saved
+    verifier = trainer.verifier(state)
 """
 
 import math
@@ -106,10 +109,9 @@ class VerifierTrainer:
         self._seed = seed
         self._workers = workers
         self._progress = progress
-        facts = [
-            (picture.held_out, len(picture.boxes) > 0, math.prod(picture.pixels.shape[:2])) for picture in pictures
-        ]
-        self._is_held_out, self._has_objects, self._areas = (np.array(column) for column in zip(*facts, strict=True))
+        self._is_held_out = np.array([picture.held_out for picture in pictures], bool)
+        self._has_objects = np.array([len(picture.boxes) > 0 for picture in pictures], bool)
+        self._areas = np.array([math.prod(picture.pixels.shape[:2]) for picture in pictures])
         if not (self._has_objects & ~self._is_held_out).any():
             raise VjError("the verifier has no object to learn from")
         self._sampler: Sampler | None = None
@@ -138,6 +140,7 @@ class VerifierTrainer:
             thresholds=tuple(state.thresholds.tolist()),
             shortlist=recipe.shortlist,
             mirrors=recipe.augmentation.mirror,
+            colour=recipe.colour,
         )
 
     def train_round(self, state: State) -> None:
