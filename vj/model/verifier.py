@@ -31,6 +31,7 @@ USUAL_THRESHOLD = 0.5
 
 _MOST_SIDE = 128
 _MOST_CHANNELS = 1024
+_MOST_ACTIVATIONS = 1 << 17
 _MOST_LAYERS = 32
 _MOST_LOOKS = 8
 _LONGEST_SHORTLIST = 100_000
@@ -128,6 +129,8 @@ def _validate_network(network: Network, class_count: int, name: str) -> None:
     for number, layer in enumerate(network.layers, 1):
         _validate_layer(layer, shape, f"layer {number} of {name}")
         shape = shape.after(layer.channels, layer.stride)
+        if math.prod(shape) > _MOST_ACTIVATIONS:
+            raise VjError(f"layer {number} of {name} has more than {_MOST_ACTIVATIONS:,} outputs")
     if shape.channels < FIRST_CLASS + class_count:
         raise VjError(f"{name} has too few outputs for {class_count} classes")
 

@@ -75,7 +75,9 @@ def train_verified(
     if not so_far.steps:
         is_open = math.isfinite(deadline) and not config.verifier.steps
         so_far.steps = _steps_that_fit(trainer_for(recipe), deadline) if is_open else recipe.steps
-    recipe = replace(recipe, steps=so_far.steps)
+    replayed = replace(config, verifier=replace(config.verifier, steps=so_far.steps))
+    if so_far.steps != recipe.steps:
+        recipe = planning.plan_recipe(pictures, proposals, replayed)
     progress.say(planning.describe(recipe))
 
     trainer = trainer_for(recipe)
@@ -94,7 +96,6 @@ def train_verified(
         more_cascades=tuple(others),
         verifier=replace(trainer.verifier(state), in_colour=dataset.index.has_colour),
     )
-    replayed = replace(config, verifier=replace(config.verifier, steps=recipe.steps))
     return Trained(model, replayed, state.precisions.tolist(), _record(dataset, recipe, state, mean_positive))
 
 

@@ -19,6 +19,7 @@ class LabelledPicture(NamedTuple):
     planes: Pixels
     """Grey or YCrCb. May be memory-mapped."""
     boxes: Boxes
+    """Each has an area."""
     classes: NDArray[np.intp]
     """(N,): the class of each box."""
     ignored: Boxes

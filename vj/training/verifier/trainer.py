@@ -1,10 +1,13 @@
 """Train a verifier, round by round.
 
-trainer = VerifierTrainer(pictures, proposals, class_count, recipe, seed=seed, workers=workers)
-state = trainer.start()               or State.from_arrays(a checkpoint's arrays)
-while not trainer.is_done(state):
-    trainer.train_round(state)        then state.arrays() can be saved
-verifier = trainer.verifier(state)
+A caller goes through these steps:
+
+    recipe = plan_recipe(pictures, proposals)
+    trainer = VerifierTrainer(pictures, proposals, class_count, recipe, seed=seed, workers=workers)
+    state = trainer.start()               or State.from_arrays(a checkpoint's arrays)
+    while not trainer.is_done(state):
+        trainer.train_round(state)        then state.arrays() can be saved
+    verifier = trainer.verifier(state)
 """
 
 import math
@@ -107,10 +110,9 @@ class VerifierTrainer:
         self._seed = seed
         self._workers = workers
         self._progress = progress
-        facts = [
-            (picture.held_out, len(picture.boxes) > 0, math.prod(picture.planes.shape[:2])) for picture in pictures
-        ]
-        self._is_held_out, self._has_objects, self._areas = (np.array(column) for column in zip(*facts, strict=True))
+        self._is_held_out = np.array([picture.held_out for picture in pictures], bool)
+        self._has_objects = np.array([len(picture.boxes) > 0 for picture in pictures], bool)
+        self._areas = np.array([math.prod(picture.planes.shape[:2]) for picture in pictures])
         self._sampler: Sampler | None = None
 
     def start(self) -> State:
