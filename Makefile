@@ -20,9 +20,11 @@ lint: $(INSTALLED)
 
 demo: $(INSTALLED)
 	$(BIN)/python scripts/scenes.py build/demo
-	$(BIN)/vj-train --positives build/demo/signs --backgrounds build/demo/backgrounds --output build/demo/signs.json
-	$(BIN)/vj-eval --truth build/demo/test/truth.csv --model build/demo/signs.json --report build/demo/report
-	$(BIN)/vj-detect build/demo/test --model build/demo/signs.json --output build/demo/signs.csv --draw build/demo/found
+	$(BIN)/vj-train --positives build/demo/streets/labels.csv --output build/demo/signs.json
+	$(BIN)/vj-eval --truth build/demo/new-streets/labels.csv --model build/demo/signs.json --report build/demo/report
+	$(BIN)/vj-detect build/demo/new-streets --model build/demo/signs.json --output build/demo/signs.csv \
+		--counts build/demo/counts.csv --draw build/demo/found
+	$(BIN)/vj convert build/demo/signs.json build/demo/signs.c
 	$(BIN)/python -c "from skimage import data, io; io.imsave('build/demo/astronaut.png', data.astronaut())"
 	$(BIN)/vj-detect build/demo/astronaut.png --draw build/demo/faces
 	@echo "Look at the pictures in build/demo/found, build/demo/faces and build/demo/report."

@@ -1,4 +1,4 @@
-"""Generate a small detection problem: warning signs among other shapes."""
+"""Generate small detection problems: road signs among other shapes."""
 
 import argparse
 import csv
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 Image = NDArray[np.uint8]
 Box = tuple[int, int, int, int]
+
+CLASSES = ("no entry", "one way", "warning")
 
 
 def clutter(rng: np.random.Generator, width: int = 320, height: int = 240) -> Image:
@@ -82,11 +84,63 @@ def write_labelled(folder: Path, count: int, rng: np.random.Generator) -> None:
         csv.writer(file).writerows(rows)
 
 
+def _sign_of_class(name: str, rng: np.random.Generator) -> Image:
+    """BGRA, 120 pixels square."""
+    sign = np.zeros((120, 120, 4), np.uint8)
+    white = (*[int(rng.integers(200, 256))] * 3, 255)
+    red = (int(rng.integers(60)), int(rng.integers(60)), int(rng.integers(160, 256)), 255)
+    if name == "warning":
+        cv2.fillPoly(sign, [np.array([(60, 2), (118, 117), (2, 117)], np.int32)], red)
+        cv2.fillPoly(sign, [np.array([(60, 30), (98, 104), (22, 104)], np.int32)], white)
+        cv2.line(sign, (60, 56), (60, 80), (0, 0, 0, 255), 8)
+        cv2.circle(sign, (60, 94), 5, (0, 0, 0, 255), -1)
+    elif name == "no entry":
+        cv2.circle(sign, (60, 60), 58, red, -1)
+        cv2.rectangle(sign, (16, 49), (104, 71), white, -1)
+    else:
+        sign[:] = (red[2], 80, red[0], 255)
+        cv2.arrowedLine(sign, (14, 60), (104, 60), white, 16, tipLength=0.45)
+    return sign
+
+
+def street(rng: np.random.Generator, signs: int) -> tuple[Image, list[tuple[Box, str]]]:
+    """A scene in colour, with signs of several classes and shapes."""
+    image = np.dstack([clutter(rng) for _ in range(3)]) * 0.5 + clutter(rng)[..., None] * 0.5
+    objects = []
+    column = image.shape[1] // max(signs, 1)
+    for number in range(signs):
+        name = str(rng.choice(CLASSES))
+        width = int(rng.integers(36, min(column, 100)))
+        height = round(width * rng.uniform(0.9, 1.1) * (0.55 if name == "one way" else 1))
+        x = number * column + int(rng.integers(column - width))
+        y = int(rng.integers(image.shape[0] - height))
+        sign = cv2.resize(_sign_of_class(name, rng), (width, height), interpolation=cv2.INTER_AREA)
+        behind = image[y : y + height, x : x + width]
+        behind[:] = sign[..., :3] + behind * (1 - sign[..., 3:] / 255)
+        objects.append(((x, y, width, height), name))
+    noisy = cv2.GaussianBlur(image, (0, 0), 0.6) + rng.normal(0, 4, image.shape)
+    return noisy.clip(0, 255).astype(np.uint8), objects
+
+
+def write_streets(folder: Path, count: int, rng: np.random.Generator) -> None:
+    """Scenes in colour, and their boxes and classes in labels.csv."""
+    folder.mkdir(parents=True, exist_ok=True)
+    rows: list[tuple[object, ...]] = [("image", "x", "y", "width", "height", "label")]
+    for number in range(count):
+        image, objects = street(rng, 3 - number % 4)
+        cv2.imwrite(str(folder / f"{number:03}.jpg"), image)
+        rows += [(f"{number:03}.jpg", *box, name) for box, name in objects] or [(f"{number:03}.jpg",)]
+    with open(folder / "labels.csv", "w", newline="") as file:
+        csv.writer(file).writerows(rows)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--labelled", type=int, default=0, metavar="N", help="also write N labelled scenes to train/")
     args = parser.parse_args()
     write_problem(args.folder)
+    write_streets(args.folder / "streets", 80, np.random.default_rng(2))
+    write_streets(args.folder / "new-streets", 24, np.random.default_rng(3))
     if args.labelled:
         write_labelled(args.folder / "train", args.labelled, np.random.default_rng(1))

@@ -111,13 +111,16 @@ class Delivery:
     def _claim_pictures(self, outputs: Outputs) -> Iterator[Sink]:
         request = self._request
         classes = self._contents.named_classes
-        if request.draw is not None or request.blur is not None:
-            from vj.batch.drawing import blur_boxes, draw_boxes
         if request.draw is not None:
+            from vj.batch.drawing import draw_boxes
+
             draw = functools.partial(draw_boxes, classes=classes)
             yield Copies.claim(outputs, request.draw, FolderKind.DRAWN, self._inputs, draw)
         if request.blur is not None:
-            yield Copies.claim(outputs, request.blur, FolderKind.BLURRED, self._inputs, blur_boxes)
+            from vj.batch.blurring import BlurredCopies, blur_boxes, wary
+
+            copies = Copies.claim(outputs, request.blur, FolderKind.BLURRED, self._inputs, blur_boxes)
+            yield BlurredCopies(copies, wary(self._finder))
         if request.crop is not None:
             yield Crops.claim(outputs, request.crop, self._inputs, classes)
 

@@ -1,4 +1,4 @@
-"""Mark detections on a picture, or hide them."""
+"""Mark detections on a picture."""
 
 import colorsys
 from collections.abc import Sequence
@@ -7,13 +7,10 @@ import cv2
 import numpy as np
 
 from vj.formats.images import Pixels
-from vj.model.boxes import around
 from vj.model.detections import Detections
 
 _BLACK = (0, 0, 0, 255)
 _GOLDEN_SHARE = 0.381966
-_BLUR_MARGIN = 0.2
-_BLUR_CELLS = 4
 
 
 def class_colour(number: int) -> tuple[int, int, int, int]:
@@ -42,14 +39,4 @@ def draw_boxes(image: Pixels, found: Detections, classes: Sequence[str] = ()) ->
         cv2.rectangle(canvas, (left, base - text_height - 3), (left + text_width + 1, base), colour, cv2.FILLED)
         cv2.putText(canvas, text, (left + 1, base - 2), cv2.FONT_HERSHEY_SIMPLEX, size, _BLACK, 1, cv2.LINE_AA)
     canvas[..., 3:] = np.maximum(canvas[..., 3:], image[..., 3:])  # Smoothed letters would let light through.
-    return canvas
-
-
-def blur_boxes(image: Pixels, found: Detections) -> Pixels:
-    """On a copy, each box and a margin is cut down to a few mean colours, from which no detail can be won back."""
-    canvas = image.copy()
-    for box in found.boxes.tolist():
-        part = canvas[around(box, _BLUR_MARGIN)]
-        means = cv2.resize(part, (_BLUR_CELLS, _BLUR_CELLS), interpolation=cv2.INTER_AREA)
-        part[:] = cv2.resize(means, part.shape[1::-1], interpolation=cv2.INTER_CUBIC)
     return canvas

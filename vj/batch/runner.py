@@ -65,18 +65,19 @@ class Job(Generic[Finding]):
             except VjError as error:
                 errors.append(str(error))
 
-        def examine(frame: Frame) -> tuple[Frame, Finding]:
+        def examine(frame: Frame) -> tuple[Frame, Finding, list[Any]]:
             with about(path):
-                return frame, self.examiner.detect(frame.pixels)
+                found = self.examiner.detect(frame.pixels)
+                return frame, found, [sink.prepare(frame, found) for sink in self.sinks]
 
         try:
             with contextlib.ExitStack() as stack:
                 writers = None
-                for frame, found in map_frames(examine, good_frames()):
+                for frame, found, prepared in map_frames(examine, good_frames()):
                     if writers is None:
                         writers = [stack.enter_context(sink.writing(path, frame, written)) for sink in self.sinks]
-                    for write in writers:
-                        write(frame, found)
+                    for write, for_it in zip(writers, prepared, strict=True):
+                        write(frame, for_it)
                     yield FrameResult(path, frame.number, frame.size, found)
         except WriteError:
             raise

@@ -29,7 +29,7 @@ _CROP_NAME = re.compile(r"(.*?)(-\d+){1,2}\.png", re.DOTALL)
 _UNSAFE_IN_A_NAME = re.compile(r'[\x00-\x1f/\\:*?"<>|%]|^[.\s]|[.\s]$')
 
 Write = Callable[[Frame, Any], object]
-"""Takes a frame, and what was found in it."""
+"""Takes a frame, and what `prepare` made of what was found in it."""
 
 
 class Written(NamedTuple):
@@ -44,6 +44,9 @@ class Sink(Protocol):
 
     @property
     def folder(self) -> OutputFolder: ...
+
+    def prepare(self, frame: Frame, found: Any) -> Any:
+        """What is to be written with a frame. Unlike writing, this may be done for many frames at once."""
 
     def writing(self, path: str, first: Frame, written: list[Written]) -> contextlib.AbstractContextManager[Write]:
         """Takes the frames of one input, and adds the files that it makes to `written`."""
@@ -101,6 +104,9 @@ class Copies:
         names = (copy_name(source, inputs.common_folder) for source in inputs)
         return cls(outputs.claim_folder(path, kind, names, inputs.shard), inputs.common_folder, mark)
 
+    def prepare(self, frame: Frame, found: Any) -> Any:
+        return found
+
     @contextlib.contextmanager
     def writing(self, path: str, first: Frame, written: list[Written]) -> Iterator[Write]:
         name = copy_name(path, self.base)
@@ -127,6 +133,9 @@ class Crops:
         return cls(
             outputs.claim_folder(path, FolderKind.CROPS, names, inputs.shard), inputs.common_folder, class_folders
         )
+
+    def prepare(self, frame: Frame, found: Any) -> Any:
+        return found
 
     @contextlib.contextmanager
     def writing(self, path: str, first: Frame, written: list[Written]) -> Iterator[Write]:

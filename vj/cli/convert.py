@@ -12,16 +12,20 @@ from vj.cli.console import console, tell_differences
 @click.argument("source", metavar="IN")
 @click.argument("target", metavar="OUT")
 @click.option("--old-layout", is_flag=True, help="Write the XML of OpenCV 1 and 2, which some ports still need.")
+@click.option("--preset", metavar="fast|balanced|thorough", help="The scan, for .c and .mjs.  [default: balanced]")
 @forcing
-def convert(source: str, target: str, old_layout: bool, force: bool) -> None:
-    """Convert a model between our JSON and OpenCV's XML, by the files' extensions."""
-    if Path(target).suffix.lower() not in (".json", ".xml"):
-        raise click.UsageError(f"{target}: the name must end in .json or .xml")
-    from vj.export import save_model
+def convert(source: str, target: str, old_layout: bool, preset: str | None, force: bool) -> None:
+    """Write a model as our .json, OpenCV's .xml, one .c file or one JavaScript .mjs module."""
+    if Path(target).suffix.lower() not in (".json", ".xml", ".c", ".mjs"):
+        raise click.UsageError(f"{target}: the name must end in .json, .xml, .c or .mjs")
+    from vj.export import is_code, save_model
     from vj.formats.model_files import find_model, load_model
-    from vj.formats.outputs.kinds import MODEL
+    from vj.formats.outputs.kinds import CODE, MODEL
     from vj.formats.outputs.policy import Outputs
+    from vj.model.scan_settings import DEFAULT_PRESET
 
-    Outputs([find_model(source)], force=force).claim_file(target, MODEL)
-    differences = save_model(load_model(source), target, old_layout)
+    if preset and not is_code(target):
+        raise click.UsageError("--preset is for .c and .mjs files")
+    Outputs([find_model(source)], force=force).claim_file(target, CODE if is_code(target) else MODEL)
+    differences = save_model(load_model(source), target, old_layout, preset or DEFAULT_PRESET)
     tell_differences(f"{target} is not exactly {source}:", differences, console())

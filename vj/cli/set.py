@@ -21,7 +21,7 @@ def store(*, path: str, output: str | None, preset: str, force: bool, **scan: An
     from msgspec.structs import replace
 
     import vj
-    from vj.export import is_for_opencv
+    from vj.export import is_code, is_for_opencv
     from vj.formats.model_files import is_own_format
     from vj.formats.outputs.kinds import MODEL
     from vj.formats.outputs.policy import Outputs
@@ -29,7 +29,7 @@ def store(*, path: str, output: str | None, preset: str, force: bool, **scan: An
     detector = vj.Detector(path, preset, **scan)
     target = path if output is None else output
     is_in_place = os.path.realpath(target) == os.path.realpath(path)
-    if is_for_opencv(target) or (is_in_place and not is_own_format(path)):
+    if is_for_opencv(target) or is_code(target) or (is_in_place and not is_own_format(path)):
         raise click.UsageError("bundled models and XML files cannot take settings; add --output NAME.json")
     if not is_in_place:
         Outputs([path, scan["config"]], force=force).claim_file(target, MODEL)

@@ -80,6 +80,10 @@ class Detector:
         other._resolve(checked_settings(**settings).over(self._given))
         return other
 
+    def with_preset(self, preset: str) -> "Detector":
+        """A detector with the same given settings, over another of the model's presets."""
+        return Detector(self._model, preset, self._workers.jobs, config=Config(scan=self._given))
+
     def with_jobs(self, jobs: int | None) -> "Detector":
         """The same detector on another number of threads."""
         other = copy.copy(self)
@@ -100,6 +104,11 @@ class Detector:
     def cascade(self) -> Cascade:
         """The first, with the preset's rejection thresholds."""
         return self._model.cascade_for(self._preset)
+
+    @property
+    def given(self) -> ScanSettings:
+        """The settings that came from arguments and the config."""
+        return self._given
 
     @property
     def settings(self) -> ScanSettings:

@@ -3,7 +3,7 @@
 import zipfile
 from pathlib import Path
 from tokenize import TokenError
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -19,6 +19,7 @@ from vj.model.cascade import Cascade, Stage
 from vj.model.validation import validate
 from vj.training.state import Round, State
 from vj.training.stopping import Stop
+from vj.training.verifier.recipe import Recipe
 
 # All that NumPy, zipfile and msgspec raise on a damaged file.
 _READING_ERRORS = (
@@ -43,15 +44,15 @@ class _Record(msgspec.Struct):
     """The stop's sentence, or nothing while the training goes on."""
     cascades: list[Cascade] = []
     """In place of all those, if it is of a verifier."""
-    steps: Annotated[int, msgspec.Meta(ge=0, le=10_000_000)] = 0
+    recipe: Recipe | None = None
 
 
 class VerifierProgress(msgspec.Struct):
     """How far the training of a model with a verifier has come."""
 
     cascades: list[Cascade]
-    steps: int = 0
-    """How many the verifier is to take in all. A time limit decides that, so it is not part of the job."""
+    recipe: Recipe | None = None
+    """A time limit or another release would plan another, so it is kept."""
     arrays: dict[str, NDArray[Any]] = {}
 
 
@@ -81,7 +82,7 @@ class Checkpoint:
 
     def save_verifier(self, so_far: VerifierProgress) -> None:
         """The same for a verifier."""
-        self._write(_Record(self._job, cascades=so_far.cascades, steps=so_far.steps), so_far.arrays)
+        self._write(_Record(self._job, cascades=so_far.cascades, recipe=so_far.recipe), so_far.arrays)
 
     def _write(self, record: _Record, arrays: dict[str, Any]) -> None:
         with atomic_write(self.path, "wb") as file:
@@ -98,7 +99,7 @@ class Checkpoint:
             for cascade in record.cascades:
                 validate(cascade)
             if record.cascades:
-                return VerifierProgress(record.cascades, record.steps, arrays)
+                return VerifierProgress(record.cascades, record.recipe, arrays)
             negatives = arrays.get("negatives", np.empty(0, np.uint8))
             validate(Cascade(self._window, tuple(record.stages), 0.0))
             self._check_negatives(negatives)

@@ -9,7 +9,7 @@ from typing import Any
 
 from vj.dataset.preparation import prepare
 from vj.errors import SettingError
-from vj.export import is_for_opencv, save_model
+from vj.export import is_code, is_for_opencv, save_model
 from vj.formats import dataset_folder
 from vj.formats.dataset_folder import Dataset, open_dataset
 from vj.formats.files import PathLike
@@ -35,6 +35,8 @@ def train_to_file(
 ) -> list[str]:
     """`data` is a data set's folder, or the arguments of `prepare`. Returns what the file could not keep."""
     started = time.monotonic()
+    if is_code(output):
+        raise SettingError(f"{output}: train a .json model, and make this from it with vj convert")
     if is_for_opencv(output):
         if config.verifier.use:
             raise SettingError(f"{output}: OpenCV cannot run a verifier; name a .json file")

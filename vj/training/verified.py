@@ -67,17 +67,14 @@ def train_verified(
     so_far = so_far or VerifierProgress(cascades=[])
     mean_positive = _train_cascades(dataset, pictures, config, scan, so_far, seed, workers, progress)
     proposals = _proposals(so_far.cascades, pictures, scan, workers, progress)
-    recipe = planning.plan_recipe(pictures, proposals, config)
 
     def trainer_for(recipe: Recipe) -> VerifierTrainer:
         return VerifierTrainer(pictures, proposals, class_count, recipe, seed=seed, workers=workers, progress=progress)
 
-    if not so_far.steps:
-        is_open = math.isfinite(deadline) and not config.verifier.steps
-        so_far.steps = _steps_that_fit(trainer_for(recipe), deadline) if is_open else recipe.steps
-    replayed = replace(config, verifier=replace(config.verifier, steps=so_far.steps))
-    if so_far.steps != recipe.steps:
-        recipe = planning.plan_recipe(pictures, proposals, replayed)
+    recipe = so_far.recipe or planning.plan_recipe(pictures, proposals, config)
+    if math.isfinite(deadline) and not (so_far.recipe or config.verifier.steps):
+        steps = _steps_that_fit(trainer_for(recipe), deadline)
+        recipe = planning.plan_recipe(pictures, proposals, _with_steps(config, steps))
     progress.say(planning.describe(recipe))
 
     trainer = trainer_for(recipe)
@@ -85,7 +82,7 @@ def train_verified(
     while not trainer.is_done(state):
         trainer.train_round(state)
         if saved:
-            saved.save_verifier(replace(so_far, arrays=state.arrays()))
+            saved.save_verifier(VerifierProgress(so_far.cascades, recipe, state.arrays()))
 
     first, *others = so_far.cascades
     model = Model(
@@ -96,7 +93,12 @@ def train_verified(
         more_cascades=tuple(others),
         verifier=replace(trainer.verifier(state), in_colour=dataset.index.has_colour),
     )
+    replayed = _with_steps(config, recipe.steps)
     return Trained(model, replayed, state.precisions.tolist(), _record(dataset, recipe, state, mean_positive))
+
+
+def _with_steps(config: Config, steps: int) -> Config:
+    return replace(config, verifier=replace(config.verifier, steps=steps))
 
 
 def _smallest(dataset: Dataset, pictures: Sequence[LabelledPicture]) -> tuple[float, float]:

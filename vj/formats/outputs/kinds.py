@@ -54,6 +54,7 @@ MODEL = FileKind(
     "a model",
     _document(b"vj-model") + rb'|<\?xml version="1.0"\?>\n<opencv_storage>\n(' + _NEW_XML + b"|" + _OLD_XML + b")",
 )
+CODE = FileKind("a detector's code", rb"/[*/] An object detector made by vj,")
 CHECKPOINT = FileKind("a checkpoint", rb'PK(?s:.{28})record\.npy(?s:.*)\{"format":"vj-checkpoint"')
 DATASET_INDEX = FileKind("a data set", _document(b"vj-dataset"))
 SAMPLES = FileKind("samples", rb"(?s:.{8})" + re.escape(VEC_STAMP))

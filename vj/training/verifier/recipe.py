@@ -1,42 +1,49 @@
 """All that is decided before the verifier trains. With the data and the seed, it settles every byte of the result."""
 
-from msgspec import Struct
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+# A checkpoint holds its recipe, so each number has limits.
+Share = Annotated[float, Meta(ge=0, le=1)]
+Count = Annotated[int, Meta(ge=1, le=100_000)]
+Small = Annotated[int, Meta(ge=0, le=128)]
 
 
 class Augmentation(Struct, frozen=True):
     """How crops are varied. A `*_share` is the share of crops that get the change."""
 
     mirror: bool = True
-    turn_share: float = 0.0
+    turn_share: Share = 0.0
     """Of crops, the share that may be upside down."""
     any_angle: bool = False
     """Whether those may be at any angle."""
-    angle: float = 20.0
+    angle: Annotated[float, Meta(ge=0, le=360)] = 20.0
     """The greatest turn in degrees, for a square box."""
-    shear: float = 0.08
-    light: float = 1.0
+    shear: Share = 0.08
+    light: Share = 1.0
     """Scales all changes of exposure."""
-    colour: float = 1.0
+    colour: Share = 1.0
     """Scales all changes of tint and saturation."""
-    grey_share: float = 0.05
-    cut_off_share: float = 0.1
-    occlusion_share: float = 0.25
-    background_share: float = 0.2
-    blend_share: float = 0.2
+    grey_share: Share = 0.05
+    cut_off_share: Share = 0.1
+    occlusion_share: Share = 0.25
+    background_share: Share = 0.2
+    blend_share: Share = 0.2
 
 
 class Design(Struct, frozen=True):
     """One network's shape, and what it learns from."""
 
-    crop: tuple[int, int]
-    context: float
-    layers: tuple[tuple[int, int], ...]
+    crop: tuple[Small, Small]
+    context: Share
+    layers: Annotated[tuple[tuple[Small, Small], ...], Meta(min_length=1, max_length=16)]
     """The channels and stride of each hidden layer."""
-    object_share: float = 0.45
+    object_share: Annotated[float, Meta(ge=0.05, le=0.85)] = 0.45
     """Of a batch, the share that is jittered true boxes."""
-    jitter: float = 0.22
+    jitter: Annotated[float, Meta(ge=0.03, le=1)] = 0.22
     """The greatest deviation of their sizes, as a share."""
-    correction_share: float = 0.0
+    correction_share: Share = 0.0
     """Of the candidates in a batch, the share that is corrected boxes. The rest are proposals."""
 
 
@@ -47,21 +54,21 @@ JUDGE = Design((48, 48), 0.4, ((16, 2), (32, 2), (48, 2), (64, 2), (64, 1), (96,
 class Recipe(Struct, frozen=True):
     """The two networks, and how they learn. Each step teaches both a batch of `shards` x `shard_size` crops."""
 
-    steps: int
+    steps: Annotated[int, Meta(ge=1, le=10_000_000)]
     screen: Design = SCREEN
     judge: Design = JUDGE
     augmentation: Augmentation = Augmentation()
-    proposals: int = 128
+    proposals: Count = 128
     """How many of a picture's proposals the detector hands to the verifier."""
-    shortlist: int = 32
-    shards: int = 4
-    shard_size: int = 32
-    rate: float = 0.03
-    adam_rate: float = 0.005
-    decay: float = 0.05
-    class_balance: float = 0.7
+    shortlist: Count = 32
+    shards: Annotated[int, Meta(ge=1, le=64)] = 4
+    shard_size: Literal[32] = 32
+    rate: Share = 0.03
+    adam_rate: Share = 0.005
+    decay: Share = 0.05
+    class_balance: Share = 0.7
     """An object is drawn in proportion to the size of its class to the power of minus this."""
-    crowd_balance: float = 0.0
+    crowd_balance: Share = 0.0
     """The same for the number of objects in its picture."""
     finishes_on_all: bool = True
     """Whether the last rounds learn the held-out pictures too."""

@@ -1,14 +1,4 @@
-"""Train a verifier, round by round.
-
-A caller goes through these steps:
-
-    recipe = plan_recipe(pictures, proposals)
-    trainer = VerifierTrainer(pictures, proposals, class_count, recipe, seed=seed, workers=workers)
-    state = trainer.start()               or State.from_arrays(a checkpoint's arrays)
-    while not trainer.is_done(state):
-        trainer.train_round(state)        then state.arrays() can be saved
-    verifier = trainer.verifier(state)
-"""
+"""Train a verifier, round by round."""
 
 import math
 import time
@@ -23,7 +13,7 @@ from vj.detection.cropping import Array
 from vj.detection.verification import Verification
 from vj.errors import VjError
 from vj.model.detections import Detections
-from vj.model.verifier import Verifier
+from vj.model.verifier import Verifier, validate_verifier
 from vj.parallel import Workers
 from vj.progress import SILENT, Progress
 from vj.training.verifier.learner import Learned, Learner, network_of, untrained
@@ -128,7 +118,9 @@ class VerifierTrainer:
 
     def resumed(self, arrays: Mapping[str, NDArray[Any]]) -> State:
         """The state in a checkpoint's arrays, which are checked, since they will reach kernels."""
-        for name, expected in self.start().arrays().items():
+        fresh = self.start()
+        validate_verifier(self.verifier(fresh), self._class_count)
+        for name, expected in fresh.arrays().items():
             array = arrays.get(name)
             fits = array is not None and array.shape == expected.shape and array.dtype == expected.dtype
             if not fits or (name != "precisions" and not (np.abs(arrays[name]) < 1e9).all()):

@@ -1,0 +1,52 @@
+// An object detector made by vj, for browsers, workers and Node. It needs no other file, and sends nothing anywhere.
+//
+//     import { detect } from "./FILE.mjs";
+//     const objects = await detect(imageData);   // [{ x, y, width, height, score, label }], best first
+
+/** The names of its classes. Without any, each label is "". */
+export const labels = [/* LABELS */];
+
+const CODE = "BASE64_CODE";
+const PAGE_BYTES = 65536;
+const CAPACITY = 10000;
+const DETECTION_BYTES = 32; // A vj_detection: four int32, a float64, a pointer and an int32.
+
+let instance;
+
+async function instantiate() {
+  const bytes = Uint8Array.from(atob(CODE), (character) => character.charCodeAt(0));
+  const { exports } = (await WebAssembly.instantiate(bytes)).instance;
+  return { exports, start: exports.memory.buffer.byteLength };
+}
+
+/** Finds the objects in RGBA pixels, as ImageData has them. */
+export async function detect({ data, width, height }) {
+  const isSize = Number.isInteger(width) && Number.isInteger(height) && width > 0 && height > 0;
+  if (!isSize || data?.length !== 4 * width * height) {
+    throw new TypeError("detect needs { data, width, height }, with four bytes of data a pixel");
+  }
+  const { exports, start } = await (instance ??= instantiate());
+  const workspaceBytes = exports.model_workspace(width, height);
+  if (workspaceBytes <= 0) throw new RangeError(`a picture of ${width}x${height} is too large`);
+
+  const pixels = start + CAPACITY * DETECTION_BYTES;
+  const workspace = pixels + data.length;
+  const missing = workspace + workspaceBytes - exports.memory.buffer.byteLength;
+  if (missing > 0) exports.memory.grow(Math.ceil(missing / PAGE_BYTES));
+  new Uint8Array(exports.memory.buffer).set(data, pixels);
+
+  const count = exports.model_detect(pixels, width, height, 4 * width, 4, workspace, start, CAPACITY);
+  const found = new DataView(exports.memory.buffer, start);
+  return Array.from({ length: count }, (_, number) => {
+    const at = number * DETECTION_BYTES;
+    const integer = (offset) => found.getInt32(at + offset, true);
+    return {
+      x: integer(0),
+      y: integer(4),
+      width: integer(8),
+      height: integer(12),
+      score: found.getFloat64(at + 16, true),
+      label: labels[integer(28)] ?? "",
+    };
+  });
+}
