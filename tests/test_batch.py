@@ -75,7 +75,7 @@ def test_resume_skips_what_is_done(detect, monkeypatch):
     Path("test/005.png").write_bytes(whole)
     os.utime("test/009.png", (0, 0))
     opened = []
-    monkeypatch.setattr("vj.batch.frames.open_picture", lambda path: opened.append(path) or open_picture(path))
+    monkeypatch.setattr("vj.formats.frames.open_picture", lambda path: opened.append(path) or open_picture(path))
     detect("test", "--output", "a.csv", "--resume")
     assert sorted(opened) == ["test/005.png", "test/009.png"]
     assert Path("a.csv").read_text() == expected and sorted(os.listdir()) == ["a.csv", "test"]

@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vj.batch.frames import Frame
 from vj.batch.sinks import Copies, Write, Written
 from vj.detection.detector import Detector
 from vj.detection.sweep import Finder, Sweep
+from vj.formats.frames import Frame
 from vj.formats.images import Pixels
 from vj.formats.outputs.folders import OutputFolder
 from vj.model.boxes import around, overlaps, resized
@@ -94,10 +94,8 @@ class BlurredCopies:
     def folder(self) -> OutputFolder:
         return self.copies.folder
 
-    def prepare(self, frame: Frame, found: Detections) -> Boxes:
-        boxes = self.finder.detect(frame.pixels).boxes
-        is_new = overlaps(found.boxes, boxes).max(axis=1, initial=0) < 0.8
-        return np.unique(np.vstack([boxes, found.boxes[is_new]]), axis=0).astype(np.float64)
+    def prepare(self, frame: Frame) -> Boxes:
+        return self.finder.detect(frame.pixels).boxes.astype(np.float64)
 
     @contextlib.contextmanager
     def writing(self, path: str, first: Frame, written: list[Written]) -> Iterator[Write]:
@@ -112,11 +110,12 @@ class BlurredCopies:
                 while len(recent) > len(waiting) + reach:
                     recent.popleft()
                 boxes = bridged(list(recent), len(recent) - len(waiting))
-                write(waiting.popleft(), boxes)
+                write(waiting.popleft(), boxes, None)
 
-            def take(frame: Frame, boxes: Boxes) -> None:
+            def take(frame: Frame, listed: Detections, boxes: Boxes) -> None:
+                is_new = overlaps(listed.boxes, boxes).max(axis=1, initial=0) < 0.8
                 waiting.append(frame)
-                recent.append(boxes)
+                recent.append(np.unique(np.vstack([boxes, listed.boxes[is_new]]), axis=0))
                 if len(waiting) > reach:
                     write_oldest()
 

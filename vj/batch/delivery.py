@@ -4,27 +4,30 @@ import contextlib
 import functools
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import msgspec
 
+from vj.batch.framing import Framing
 from vj.batch.journal import open_journal
 from vj.batch.listing import Listing
+from vj.batch.live import live_sources, stopped_by_signals
+from vj.batch.request import Request
 from vj.batch.runner import FileEnd, Job, Result, run
 from vj.batch.sinks import Copies, Crops, Sink
+from vj.batch.tallies import TrackCountsWriter
 from vj.detection.sweep import Finder, as_sweep
-from vj.errors import SettingError, VjError, WriteError
+from vj.errors import VjError, WriteError
 from vj.formats.detections.label_folders import FOLDER_WRITERS
-from vj.formats.detections.writers import BY_SUFFIX, WRITERS, Contents, CountsWriter, Writer
+from vj.formats.detections.writers import WRITERS, Contents, CountsWriter, Writer
 from vj.formats.files import printable, wrap_os_errors
 from vj.formats.outputs import kinds
 from vj.formats.outputs.atomic import (
     atomic_write,
     create_like,
-    is_stream,
     move_into_place,
     open_output,
     scratch_folder,
@@ -32,36 +35,10 @@ from vj.formats.outputs.atomic import (
 )
 from vj.formats.outputs.folders import FolderKind, OutputFolder
 from vj.formats.outputs.policy import Outputs
-from vj.formats.search import suffix_of
 from vj.progress import Progress
 
-
-@dataclass(frozen=True)
-class Request:
-    """vj-detect's flags, other than those of the scan."""
-
-    models: Sequence[str]
-    has_angles: bool = False
-    output: str | None = None
-    format: str | None = None
-    counts: str | None = None
-    draw: str | None = None
-    blur: str | None = None
-    crop: str | None = None
-    skip_bad: bool = False
-    resume: bool = False
-    scheduler: str | None = None
-    jobs: int | None = None
-
-    @property
-    def chosen_format(self) -> str:
-        """The one that is asked for, or else the one that the output's name suggests."""
-        return self.format or BY_SUFFIX.get(suffix_of(self.output or ""), "csv")
-
-    @property
-    def is_to_stream(self) -> bool:
-        """Whether the output is a pipe or the like, where nothing can be taken back."""
-        return self.output is None or is_stream(self.output)
+if TYPE_CHECKING:
+    from vj.formats.detections.coco_ids import CocoIds
 
 
 class IncompleteError(VjError):
@@ -82,20 +59,32 @@ class Delivery:
             base=inputs.common_folder,
             has_frames=inputs.has_frames,
             has_angles=request.has_angles,
+            has_times=inputs.has_videos,
+            has_tracks=request.track,
+            output=request.output or "",
         )
+        request.check(inputs)
+        if request.chosen_format == "coco-results":
+            self._contents = replace(self._contents, coco_ids=self._coco_ids())
         outputs.protect(inputs.of_all_shards)
         self._label_folder = self._claim_output(outputs)
         if request.counts is not None:
             outputs.claim_file(request.counts, kinds.COUNTS)
-        self._job = Job(finder, tuple(self._claim_pictures(outputs)))
+        self._live = live_sources(inputs)
+        self._job = Job(finder, tuple(self._claim_pictures(outputs)), request.track, self._live)
+
+    def _coco_ids(self) -> "CocoIds":
+        from vj.formats.detections.coco_ids import ids_by_convention, ids_in_truth
+
+        classes = list(self._contents.class_numbers)
+        if self._request.coco_ids:
+            return ids_in_truth(self._request.coco_ids, self._inputs, classes)
+        self._progress.warn("Note: the ids are vj's own; --coco-ids TRUTH.json takes those of your labels.")
+        return ids_by_convention(self._inputs.of_all_shards, classes)
 
     def _claim_output(self, outputs: Outputs) -> OutputFolder | None:
         request = self._request
         folder_writer = FOLDER_WRITERS.get(request.chosen_format)
-        if request.is_to_stream and (request.resume or folder_writer):
-            raise SettingError(
-                f"{'--resume' if request.resume else '--format ' + request.chosen_format} needs --output"
-            )
         if request.output is None or request.is_to_stream:
             return None
         folder = None
@@ -122,7 +111,9 @@ class Delivery:
             copies = Copies.claim(outputs, request.blur, FolderKind.BLURRED, self._inputs, blur_boxes)
             yield BlurredCopies(copies, wary(self._finder))
         if request.crop is not None:
-            yield Crops.claim(outputs, request.crop, self._inputs, classes)
+            yield Crops.claim(
+                outputs, request.crop, self._inputs, classes, Framing(request.crop_margin, request.crop_size)
+            )
 
     def _beside_output(self, ending: str) -> Path:
         return with_ending(os.path.realpath(self._request.output or ""), ending)
@@ -139,6 +130,10 @@ class Delivery:
     def to_output(self) -> None:
         """Results stream into OUTPUT.partial, and what is done is noted in OUTPUT.journal.partial."""
         output = self._request.output or ""
+        if self._live:
+            with wrap_os_errors(output, WriteError):
+                self._write_live(output)
+            return
         notes = self._journal_path
         with wrap_os_errors(output, WriteError):
             create_like(notes, output)
@@ -157,6 +152,27 @@ class Delivery:
                     ) from None
             notes.unlink()
 
+    def _write_live(self, output: str) -> None:
+        """What a live source gave cannot be had again, so the output takes its name at the first frame, and stays."""
+        results = self._run(self._inputs)
+        if self._label_folder:
+            self._write_folder(self._label_folder, results)
+            return
+        partial = self._beside_output(".partial")
+
+        def naming_the_output() -> Iterator[Result]:
+            for result in results:
+                if not isinstance(result, FileEnd) and partial.exists():
+                    move_into_place(partial, output)
+                yield result
+
+        create_like(partial, output)
+        try:
+            with open_output(partial) as file:
+                self._write(WRITERS[self._request.chosen_format](file, self._contents), naming_the_output())
+        finally:
+            partial.unlink(missing_ok=True)
+
     def _write_file(self, output: str, results: Iterator[Result]) -> None:
         partial = self._beside_output(".partial")
         create_like(partial, output)
@@ -166,10 +182,19 @@ class Delivery:
 
     def _write_folder(self, folder: OutputFolder, results: Iterator[Result]) -> None:
         with scratch_folder(folder.path) as scratch:
-            self._write(FOLDER_WRITERS[self._request.chosen_format](scratch, self._contents), results)
-            folder.start()
-            folder.take_from(scratch)
-            folder.finish()
+            writer = FOLDER_WRITERS[self._request.chosen_format](scratch, self._contents)
+            try:
+                self._write(writer, results)
+            except IncompleteError:
+                if self._has_live_results:
+                    _fill(folder, scratch)
+                raise
+            _fill(folder, scratch)
+
+    @property
+    def _has_live_results(self) -> bool:
+        """These are kept even after an error."""
+        return any(source.given for source in self._live.values())
 
     def _run(self, paths: Iterable[str]) -> Iterator[Result]:
         if self._request.scheduler:
@@ -186,7 +211,9 @@ class Delivery:
             sink.folder.start()
         with contextlib.ExitStack() as stack:
             if request.counts is not None:
-                writers.append(CountsWriter(stack.enter_context(atomic_write(request.counts)), self._contents))
+                counts_writer = TrackCountsWriter if request.track else CountsWriter
+                writers.append(counts_writer(stack.enter_context(atomic_write(request.counts)), self._contents))
+            stack.enter_context(stopped_by_signals(self._live.values()))
             stack.enter_context(contextlib.closing(results))  # type: ignore[type-var]
             for end in self._progress.track("Detecting", _file_ends(results, writers), len(self._inputs)):
                 if end.error:
@@ -196,7 +223,11 @@ class Delivery:
                 each.finish()
             for sink in self._job.sinks:
                 sink.folder.finish()
+            for note in (note for source in self._live.values() for note in source.notes()):
+                self._progress.warn(f"Note: {note}.")
             if failures and not request.skip_bad:
+                if self._has_live_results:
+                    stack.close()
                 raise IncompleteError(f"{failures:,} of the inputs could not be read whole")
 
     def _settings(self) -> dict[str, Any]:
@@ -212,9 +243,17 @@ class Delivery:
             "mirror": sweep.mirror,
             "angles": sweep.angles,
             "votes": sweep.votes,
+            "track": self._request.track,
+            "crops": (self._request.crop_margin, self._request.crop_size),
             "pictures": [printable(f"{sink.folder.kind.value} in {sink.folder.path}") for sink in self._job.sinks],
             "the inputs' common folder": printable(self._inputs.common_folder) if self._job.sinks else "",
         }
+
+
+def _fill(folder: OutputFolder, scratch: Path) -> None:
+    folder.start()
+    folder.take_from(scratch)
+    folder.finish()
 
 
 def _file_ends(results: Iterator[Result], writers: list[Writer]) -> Iterator[FileEnd]:

@@ -32,7 +32,8 @@ def draw_boxes(image: Pixels, found: Detections, classes: Sequence[str] = ()) ->
         colour = colours.get(label, class_colour(0))
         cv2.rectangle(canvas, (x, y), (x + width - 1, y + height - 1), colour, thickness)
 
-        text = f"{label} {score:.{2 if score < 1 else 1}f}".strip()
+        track = f"#{found.tracks[number]} " if found.tracks[number] else ""
+        text = f"{track}{label} {score:.{2 if score < 1 else 1}f}".strip()
         (text_width, text_height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, size, 1)
         left = max(min(x, image.shape[1] - text_width - 2), 0)
         base = max(y, text_height + 3)

@@ -37,6 +37,8 @@ class _StoredFrame(msgspec.Struct, array_like=True):
     labels: list[str]
     angles: list[float]
     models: list[int]
+    tracks: list[int]
+    time: float | None
 
 
 def _stamp(path: str) -> str:
@@ -96,9 +98,14 @@ class Journal:
         ):
             frame = msgspec.msgpack.decode(data, type=_StoredFrame)
             found = Detections.of(
-                frame.boxes, frame.scores, labels=frame.labels, angles=frame.angles, models=frame.models
+                frame.boxes,
+                frame.scores,
+                labels=frame.labels,
+                angles=frame.angles,
+                models=frame.models,
+                tracks=frame.tracks,
             )
-            yield FrameResult(path, frame.number, frame.size, found)
+            yield FrameResult(path, frame.number, frame.size, found, frame.time)
         for kind, name in end.written:
             self._folders[kind].keep(name)
         yield end
@@ -118,6 +125,8 @@ class Journal:
                 labels=found.labels.tolist(),
                 angles=found.angles.tolist(),
                 models=found.models.tolist(),
+                tracks=found.tracks.tolist(),
+                time=result.time,
             )
             self._table.execute("INSERT INTO frames VALUES (?, ?)", (key, msgspec.msgpack.encode(frame)))
             yield result

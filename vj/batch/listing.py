@@ -8,6 +8,7 @@ from vj.errors import VjError
 from vj.formats import images, video
 from vj.formats.files import PathLike, absolute_path
 from vj.formats.search import Search
+from vj.formats.video.addresses import is_live, without_secrets
 
 _UNREAD_PICTURES = frozenset(
     f".{name}"
@@ -28,21 +29,34 @@ class Listing:
         self.shard = shard
         self.has_frames = False
         """Whether any file is a video, or has several pages."""
+        self.has_videos = False
+        self.live: dict[str, str] = {}
+        """Each live source's address, by the name that is listed, which holds no password."""
         self.common_folder = ""
         self._in_folders = Search(images.SUFFIXES)
         self._by_pattern = Search(images.SUFFIXES | video.SUFFIXES)
         self._table = sqlite3.connect("")
         self._table.execute("CREATE TABLE files (absolute BLOB UNIQUE, path BLOB)")
         for argument in map(str, arguments):
+            if is_live(argument):
+                self._add_live(argument)
+                continue
             paths = self._below(argument) if os.path.exists(argument) else self._by_pattern.matching(argument)
             if not self._add(paths):
                 problem = "the folder holds no images" if os.path.isdir(argument) else "no such file or folder"
                 raise VjError("; ".join([f"{argument}: {problem}", *self.notes()]))
-        for name in listed:
+        for name in map(without_secrets, listed):
             self._add(self._below(name if os.path.exists(name) else name.strip().strip('"').replace("\\", "/")))
 
     def _below(self, path: str) -> Iterable[str]:
         return self._in_folders.below(path) if os.path.isdir(path) else [path]
+
+    def _add_live(self, address: str) -> None:
+        name = without_secrets(address)
+        if self.live.setdefault(name, address) != address:
+            raise VjError(f"{name}: two addresses differ only in what outputs leave out; give each its own run")
+        self._table.execute("INSERT OR IGNORE INTO files VALUES (?1, ?1)", [os.fsencode(name)])
+        self.has_frames = self.has_videos = True
 
     def _add(self, paths: Iterable[str]) -> bool:
         """Returns whether there were any."""
@@ -52,6 +66,7 @@ class Listing:
             absolute = absolute_path(path)
             self._table.execute("INSERT OR IGNORE INTO files VALUES (?, ?)", (os.fsencode(absolute), os.fsencode(path)))
             self.has_frames = self.has_frames or has_frames(path)
+            self.has_videos = self.has_videos or video.is_video(path)
             folder = os.path.dirname(absolute)
             if folder != self.common_folder:
                 self.common_folder = os.path.commonpath([self.common_folder or folder, folder])
@@ -96,4 +111,4 @@ class _AllFiles:
 
 def has_frames(path: str) -> bool:
     """Whether a file holds a sequence, and not one picture."""
-    return video.is_video(path) or images.page_count(path) > 1
+    return video.is_video(path) or is_live(path) or images.page_count(path) > 1

@@ -2,17 +2,21 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
-from vj.batch.frames import Frame, read_frames
 from vj.batch.listing import has_frames
 from vj.batch.sinks import Sink, Written
+from vj.detection.tracking import Tracker
 from vj.errors import VjError, WriteError, about
 from vj.formats.detections.records import FrameResult
+from vj.formats.frames import Frame, read_frames, video_frames
 from vj.formats.images import Pixels
 from vj.parallel import Workers
+
+if TYPE_CHECKING:
+    from vj.formats.video.live import LiveSource
 
 Finding = TypeVar("Finding", covariant=True)
 
@@ -49,6 +53,9 @@ class Job(Generic[Finding]):
 
     examiner: Examiner[Finding]
     sinks: tuple[Sink, ...] = ()
+    tracks: bool = False
+    live: Mapping[str, "LiveSource"] = field(default_factory=dict)
+    """By their names in the listing."""
 
     def with_jobs(self, jobs: int) -> "Job[Finding]":
         """With that many threads for each frame."""
@@ -61,24 +68,29 @@ class Job(Generic[Finding]):
 
         def good_frames() -> Iterator[Frame]:
             try:
-                yield from read_frames(path, self.examiner.needs_colour, for_copying=bool(self.sinks))
+                if path in self.live:
+                    yield from video_frames(self.live[path])
+                else:
+                    yield from read_frames(path, self.examiner.needs_colour, for_copying=bool(self.sinks))
             except VjError as error:
                 errors.append(str(error))
 
         def examine(frame: Frame) -> tuple[Frame, Finding, list[Any]]:
             with about(path):
-                found = self.examiner.detect(frame.pixels)
-                return frame, found, [sink.prepare(frame, found) for sink in self.sinks]
+                return frame, self.examiner.detect(frame.pixels), [sink.prepare(frame) for sink in self.sinks]
 
         try:
             with contextlib.ExitStack() as stack:
                 writers = None
+                tracker = Tracker()
                 for frame, found, prepared in map_frames(examine, good_frames()):
                     if writers is None:
                         writers = [stack.enter_context(sink.writing(path, frame, written)) for sink in self.sinks]
+                    if self.tracks:
+                        found = tracker.follow(found, frame.number or 0, frame.pixels.shape)
                     for write, for_it in zip(writers, prepared, strict=True):
-                        write(frame, for_it)
-                    yield FrameResult(path, frame.number, frame.size, found)
+                        write(frame, found, for_it)
+                    yield FrameResult(path, frame.number, frame.size, found, frame.time)
         except WriteError:
             raise
         except VjError as error:
@@ -103,7 +115,11 @@ def run(job: Job[Any], paths: Iterable[str], jobs: int | None) -> Iterator[Resul
         for are_sequences, some in itertools.groupby(itertools.chain(first, paths), key=has_frames):
             results: Iterable[Iterable[Result]]
             if are_sequences:
-                results = (on_one_thread.results(path, map_frames) for path in some)
+                # A live frame's result must not wait for the frames after it.
+                results = (
+                    on_all_threads.results(path) if path in job.live else on_one_thread.results(path, map_frames)
+                    for path in some
+                )
             elif are_few:
                 results = map(on_all_threads.results, some)
             else:

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from vj.batch.frames import Frame
+from vj.batch.framing import Framing
 from vj.batch.listing import Listing, has_frames
-from vj.formats.files import PathLike, absolute_path
+from vj.formats.files import PathLike
+from vj.formats.frames import Frame
 from vj.formats.images import Pixels, encode_image, is_image
 from vj.formats.images.writing import writing_pages
 from vj.formats.outputs.atomic import with_ending
@@ -21,15 +22,15 @@ from vj.formats.outputs.folders import FolderKind, OutputFolder
 from vj.formats.outputs.policy import Outputs
 from vj.formats.search import suffix_of
 from vj.formats.video import is_video
-from vj.model.boxes import around
+from vj.formats.video.addresses import is_live, name_below
 from vj.model.detections import Detections
 
 _KEPT_SUFFIXES = (".jpg", ".jpeg", ".png", ".mp4")
 _CROP_NAME = re.compile(r"(.*?)(-\d+){1,2}\.png", re.DOTALL)
 _UNSAFE_IN_A_NAME = re.compile(r'[\x00-\x1f/\\:*?"<>|%]|^[.\s]|[.\s]$')
 
-Write = Callable[[Frame, Any], object]
-"""Takes a frame, and what `prepare` made of what was found in it."""
+Write = Callable[[Frame, Any, Any], object]
+"""Takes a frame, what was found in it, and what `prepare` made of it."""
 
 
 class Written(NamedTuple):
@@ -45,21 +46,16 @@ class Sink(Protocol):
     @property
     def folder(self) -> OutputFolder: ...
 
-    def prepare(self, frame: Frame, found: Any) -> Any:
-        """What is to be written with a frame. Unlike writing, this may be done for many frames at once."""
+    def prepare(self, frame: Frame) -> Any:
+        """Whatever else it needs to know of a frame. Unlike writing, this may be done for many frames at once."""
 
     def writing(self, path: str, first: Frame, written: list[Written]) -> contextlib.AbstractContextManager[Write]:
         """Takes the frames of one input, and adds the files that it makes to `written`."""
 
 
-def relative_name(path: str, base: str) -> str:
-    """An input's path below the inputs' common folder."""
-    return os.path.relpath(absolute_path(path), base)
-
-
 def copy_name(path: str, base: str) -> str:
     """a.gif becomes a.gif.png; so a.gif.png must grow too. A TIFF file of several pages stays one."""
-    name = relative_name(path, base)
+    name = name_below(path, base)
     stem = os.path.splitext(name)[0]
     if suffix_of(name) in _KEPT_SUFFIXES and not is_image(stem) and not is_video(stem):
         return name
@@ -104,15 +100,19 @@ class Copies:
         names = (copy_name(source, inputs.common_folder) for source in inputs)
         return cls(outputs.claim_folder(path, kind, names, inputs.shard), inputs.common_folder, mark)
 
-    def prepare(self, frame: Frame, found: Any) -> Any:
-        return found
+    def prepare(self, frame: Frame) -> None:
+        return None
 
     @contextlib.contextmanager
     def writing(self, path: str, first: Frame, written: list[Written]) -> Iterator[Write]:
         name = copy_name(path, self.base)
         is_sequence = first.number is not None
-        with self.folder.writing(name) as partial, writing_copy(partial, name, path, is_sequence=is_sequence) as append:
-            yield lambda frame, found: append(frame, self.mark(frame.original, found))
+        sound = None if is_live(path) else path
+        with (
+            self.folder.writing(name) as partial,
+            writing_copy(partial, name, sound, is_sequence=is_sequence) as append,
+        ):
+            yield lambda frame, found, _: append(frame, self.mark(frame.original, found))
         written.append(Written(self.folder.kind, name))
 
 
@@ -123,28 +123,30 @@ class Crops:
     folder: OutputFolder
     base: str
     class_folders: dict[str, str]
+    framing: Framing
 
     @classmethod
-    def claim(cls, outputs: Outputs, path: PathLike, inputs: Listing, classes: Sequence[str]) -> "Crops":
+    def claim(
+        cls, outputs: Outputs, path: PathLike, inputs: Listing, classes: Sequence[str], framing: Framing
+    ) -> "Crops":
         """Crops in the folder `path`, if the policy allows them there."""
         class_folders = _folder_names(classes)
         subfolders = ["", *class_folders.values()]
         names = (name for subfolder in subfolders for name in _named_like_crops(path, subfolder, inputs.common_folder))
-        return cls(
-            outputs.claim_folder(path, FolderKind.CROPS, names, inputs.shard), inputs.common_folder, class_folders
-        )
+        folder = outputs.claim_folder(path, FolderKind.CROPS, names, inputs.shard)
+        return cls(folder, inputs.common_folder, class_folders, framing)
 
-    def prepare(self, frame: Frame, found: Any) -> Any:
-        return found
+    def prepare(self, frame: Frame) -> None:
+        return None
 
     @contextlib.contextmanager
     def writing(self, path: str, first: Frame, written: list[Written]) -> Iterator[Write]:
-        def write(frame: Frame, found: Detections) -> None:
+        def write(frame: Frame, found: Detections, _: None) -> None:
             of_frame = "" if frame.number is None else f"-{frame.number:06}"
             for number, (box, label) in enumerate(zip(found.boxes.tolist(), found.labels, strict=True), 1):
-                stem = Path(self.class_folders.get(label, ""), relative_name(path, self.base))
+                stem = Path(self.class_folders.get(label, ""), name_below(path, self.base))
                 name = str(with_ending(stem, f"{of_frame}-{number}.png"))
-                self.folder.write(name, encode_image(frame.original[around(box, 0)], name, frame.profile))
+                self.folder.write(name, encode_image(self.framing.cut(frame.original, box), name, frame.profile))
                 written.append(Written(self.folder.kind, name))
 
         yield write

@@ -13,7 +13,7 @@ from vj.cli.common import Command, modelled, running, scanning, skipping, sweepi
 from vj.cli.console import console, text_output
 from vj.errors import VjError
 
-_FORMATS = ["csv", "jsonl", "coco", "yolo", "fddb"]
+_FORMATS = ["csv", "jsonl", "coco", "coco-results", "fddb", "voc", "labelme", "yolo"]
 
 
 def _shard(_context: click.Context, _parameter: click.Parameter, text: str | None) -> tuple[int, int]:
@@ -21,6 +21,21 @@ def _shard(_context: click.Context, _parameter: click.Parameter, text: str | Non
     if not match or not int(match[1]) <= int(match[2]) > 0:
         raise click.BadParameter(f"expected I/N, with I from 0 to N-1 or from 1 to N; not '{text}'")
     return int(match[1]), int(match[2])
+
+
+def _margin(_context: click.Context, _parameter: click.Parameter, share: float) -> float:
+    if not 0 <= share <= 5:
+        raise click.BadParameter(f"expected a share of the box from 0 to 5, such as 0.25; not {share:g}")
+    return share
+
+
+def _size(_context: click.Context, _parameter: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"([1-9]\d{0,3})(?:[xX]([1-9]\d{0,3}))?", text)
+    if not match:
+        raise click.BadParameter(f"expected WxH, each from 1 to 9999; not '{text}'")
+    return int(match[1]), int(match[2] or match[1])
 
 
 def _standard_input() -> Iterator[str]:
@@ -39,12 +54,22 @@ def _standard_input() -> Iterator[str]:
 @click.option(
     "--format",
     type=click.Choice(_FORMATS, case_sensitive=False),
-    help="yolo writes a folder.  [default: coco for .json, jsonl for .jsonl, else csv]",
+    help="voc, labelme and yolo write a folder.  [default: coco for .json, jsonl for .jsonl, else csv]",
 )
 @click.option("--counts", metavar="FILE", help="Write a table there: a row for each picture, a column for each class.")
 @click.option("--draw", metavar="DIR", help="Write copies there, with their boxes.")
 @click.option("--blur", metavar="DIR", help="Write copies there, with the objects blurred.")
 @click.option("--crop", metavar="DIR", help="Write each object there.")
+@click.option(
+    "--crop-margin",
+    callback=_margin,
+    default=0.0,
+    metavar="SHARE",
+    help="Add so much of the box on each side of a crop.",
+)
+@click.option("--crop-size", callback=_size, metavar="WxH", help="Make every crop that size, without stretching.")
+@click.option("--track", is_flag=True, help="Number each object through a video, steady its box, and count it once.")
+@click.option("--coco-ids", metavar="TRUTH.json", help="The COCO file whose ids coco-results is to use.")
 @scanning
 @sweeping
 @skipping
@@ -65,9 +90,13 @@ def detect(
     force: bool,
     **flags: Any,
 ) -> None:
-    """Find objects in images, videos, folders of images and quoted patterns. - reads a list from standard input."""
-    from vj.batch.delivery import Delivery, Request
+    """Find objects in images, videos, folders of images and quoted patterns. - reads a list from standard input.
+
+    A PATH may also be live: camera:0, pipe: for a video on standard input, a named pipe, rtsp:// or http(s)://.
+    """
+    from vj.batch.delivery import Delivery
     from vj.batch.listing import Listing
+    from vj.batch.request import Request
     from vj.detection.detector import Detector
     from vj.detection.sweep import combined
     from vj.formats.model_files import DEFAULT_MODEL, find_model
@@ -77,13 +106,15 @@ def detect(
     wanted = {name: flags.pop(name) for name in flags.keys() & Request.__dataclass_fields__}
     if wanted["counts"] == "-":
         raise click.UsageError("--counts needs a file; standard output is for the detections")
+    if "-" in paths and "pipe:" in paths:
+        raise click.UsageError("standard input cannot be both a list and a video")
     request = Request(models or (DEFAULT_MODEL,), angles is not None, None if output == "-" else output, **wanted)
     detectors = [Detector(model, jobs=request.jobs, **flags) for model in request.models]
     finder = combined(detectors, mirror, angles, votes)
     inputs = Listing((path for path in paths if path != "-"), _standard_input() if "-" in paths else (), shard)
 
-    outputs = Outputs([*map(find_model, request.models), flags["config"]], force=force)
-    if "-" in paths:
+    outputs = Outputs([*map(find_model, request.models), flags["config"], request.coco_ids], force=force)
+    if "-" in paths or "pipe:" in paths:
         with contextlib.suppress(OSError):  # Not every stream is a file.
             outputs.protect([sys.stdin.fileno()])
     delivery = Delivery(finder, inputs, request, outputs, progress)

@@ -3,7 +3,8 @@
 import copy
 import functools
 import math
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -21,6 +22,9 @@ from vj.model.detections import Detections
 from vj.model.model import Model
 from vj.model.scan_settings import DEFAULT_PRESET, ScanSettings, Threshold, checked_settings
 from vj.parallel import Workers
+
+if TYPE_CHECKING:
+    from vj.detection.streams import ScannedFrame
 
 
 class Detector:
@@ -66,6 +70,12 @@ class Detector:
     def detect_in(self, pyramid: Pyramid) -> Detections:
         """The same for a picture that other detectors may scan too."""
         return self.reported(self._pipeline.run(pyramid, self._workers))
+
+    def stream(self, source: PathLike, track: bool = False) -> Iterator["ScannedFrame"]:
+        """The frames of a video file, camera:N, pipe:, a named pipe or a network address, each with its objects."""
+        from vj.detection.streams import scan_stream
+
+        return scan_stream(self.detect, str(source), track)
 
     def reported(self, found: Detections) -> Detections:
         """Those of the pipeline's objects that score enough, best first."""

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from vj.batch.frames import Frame, read_frames
 from vj.errors import SettingError, VjError
 from vj.expression.geometry import Points
 from vj.expression.parameters import Parameters, parameters_of
@@ -14,6 +13,7 @@ from vj.expression.tracking import Status, Tracker
 from vj.expression.unit_model import UnitModel
 from vj.expression.units import Units, active_units, expression_of
 from vj.formats.files import PathLike
+from vj.formats.frames import Frame, read_frames
 from vj.formats.images import Pixels, as_planes, find_images
 from vj.formats.video import is_video
 

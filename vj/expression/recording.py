@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
 
-from vj.batch.frames import Frame
 from vj.batch.listing import Listing
 from vj.batch.runner import FileEnd, Job, run
 from vj.batch.sinks import Copies, writing_copy
@@ -19,6 +18,7 @@ from vj.expression.geometry import COLUMNS, Points, as_pairs
 from vj.expression.parameters import PARAMETERS
 from vj.expression.point_finder import PointFinder
 from vj.expression.units import UNITS
+from vj.formats.frames import Frame
 from vj.formats.images import Pixels, encode_image, is_image
 from vj.formats.outputs.atomic import atomic_path
 from vj.formats.outputs.folders import FolderKind, OutputFolder

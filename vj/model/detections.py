@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-_FOR_EACH = ("boxes", "scores", "labels", "angles", "models", "neighbours")
+_FOR_EACH = ("boxes", "scores", "labels", "angles", "models", "neighbours", "tracks")
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Detections:
     """The number of the model in a Sweep that found each."""
     neighbours: NDArray[np.intp]
     """How many windows were merged into each."""
+    tracks: NDArray[np.intp]
+    """Each object's number through a video, or 0 if it is not tracked."""
     windows: int = 0
     """How many windows were scanned."""
     learners_evaluated: int = 0
@@ -40,6 +42,7 @@ class Detections:
         angles: ArrayLike | None = None,
         models: ArrayLike | None = None,
         neighbours: ArrayLike | None = None,
+        tracks: ArrayLike | None = None,
         windows: int = 0,
         learners_evaluated: int = 0,
     ) -> "Detections":
@@ -53,6 +56,7 @@ class Detections:
             angles=np.zeros(count) if angles is None else np.asarray(angles, np.float64),
             models=np.zeros(count, np.intp) if models is None else np.asarray(models, np.intp),
             neighbours=np.ones(count, np.intp) if neighbours is None else np.asarray(neighbours, np.intp),
+            tracks=np.zeros(count, np.intp) if tracks is None else np.asarray(tracks, np.intp),
             windows=windows,
             learners_evaluated=learners_evaluated,
         )

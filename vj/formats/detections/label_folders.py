@@ -1,17 +1,23 @@
 """Detections as a folder with a label file for each picture, ready to be corrected in a labelling tool."""
 
 import abc
+import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from vj.errors import WriteError
 from vj.formats.detections.records import Contents, FrameResult
 from vj.formats.detections.writers import Writer
 from vj.formats.files import PathLike, absolute_path
 from vj.formats.outputs.atomic import open_output, with_ending
+from vj.formats.video.addresses import name_below
 from vj.model.detections import Detections
+
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 class FolderWriter(Writer):
@@ -31,14 +37,27 @@ class FolderWriter(Writer):
             yield from (os.path.relpath(Path(place, name), folder) for name in names if name.endswith(cls.suffix))
 
     def write(self, result: FrameResult[Detections]) -> None:
-        stem = os.path.splitext(os.path.relpath(absolute_path(result.path), self._contents.base))[0]
-        of_frame = "" if result.number is None else f"_{result.number:06}"
-        target = with_ending(self._folder / stem, of_frame + self.suffix)
+        target = self._folder / self._name(result)
         if target.exists():
             raise WriteError(f"{result.path}: its labels would have another file's name, {target.name}; rename one")
         target.parent.mkdir(parents=True, exist_ok=True)
         with open_output(target) as file:
             file.write(self._text(result))
+
+    def _name(self, result: FrameResult[Detections]) -> Path:
+        stem = os.path.splitext(name_below(result.path, self._contents.base))[0]
+        of_frame = "" if result.number is None else f"_{result.number:06}"
+        return with_ending(stem, of_frame + self.suffix)
+
+    def _picture(self, result: FrameResult[Detections]) -> Path:
+        """A video's frame has no file, so it is given the name that its labels suggest."""
+        if result.number is None:
+            return Path(absolute_path(result.path))
+        return Path(absolute_path(self._contents.output), self._name(result).with_suffix(".png"))
+
+    def _objects(self, result: FrameResult[Detections]) -> Iterator[tuple[list[int], str]]:
+        """Each one's box and class."""
+        return zip(result.found.boxes.tolist(), self._contents.classes_of(result.found), strict=True)
 
     @abc.abstractmethod
     def _text(self, result: FrameResult[Detections]) -> str: ...
@@ -60,11 +79,63 @@ class YoloWriter(FolderWriter):
     def _text(self, result: FrameResult[Detections]) -> str:
         across, down = result.size
         lines = []
-        classes = self._contents.classes_of(result.found)
-        for (x, y, width, height), name in zip(result.found.boxes.tolist(), classes, strict=True):
+        for (x, y, width, height), name in self._objects(result):
             shares = (x + width / 2) / across, (y + height / 2) / down, width / across, height / down
             lines.append(f"{self._contents.class_numbers[name]} {' '.join(f'{share:.6f}' for share in shares)}\n")
         return "".join(lines)
 
 
-FOLDER_WRITERS: dict[str, type[FolderWriter]] = {"yolo": YoloWriter}
+class VocWriter(FolderWriter):
+    """Pascal VOC, with the elements that labelImg writes."""
+
+    suffix = ".xml"
+
+    def _text(self, result: FrameResult[Detections]) -> str:
+        picture = self._picture(result)
+        root = Element("annotation")
+        _add(root, folder=picture.parent.name, filename=picture.name, path=picture)
+        _add(SubElement(root, "size"), width=result.size[0], height=result.size[1], depth=3)
+        _add(root, segmented=0)
+        for (x, y, width, height), name in self._objects(result):
+            item = SubElement(root, "object")
+            _add(item, name=name, pose="Unspecified", truncated=0, difficult=0)
+            _add(SubElement(item, "bndbox"), xmin=x, ymin=y, xmax=x + width, ymax=y + height)
+        indent(root)
+        return tostring(root, encoding="unicode") + "\n"
+
+
+def _add(parent: Element, **children: object) -> None:
+    for tag, value in children.items():
+        SubElement(parent, tag).text = _NOT_IN_XML.sub("?", str(value))
+
+
+class LabelmeWriter(FolderWriter):
+    """labelme finds a picture by its path from the label file."""
+
+    suffix = ".json"
+
+    def _text(self, result: FrameResult[Detections]) -> str:
+        place = Path(absolute_path(self._contents.output), self._name(result)).parent
+        shapes: list[dict[str, object]] = [
+            {
+                "label": name,
+                "points": [[x, y], [x + width, y + height]],
+                "group_id": None,
+                "shape_type": "rectangle",
+                "flags": {},
+            }
+            for (x, y, width, height), name in self._objects(result)
+        ]
+        document: dict[str, object] = {
+            "version": "5.0.1",
+            "flags": {},
+            "shapes": shapes,
+            "imagePath": os.path.relpath(self._picture(result), place),
+            "imageData": None,
+            "imageHeight": result.size[1],
+            "imageWidth": result.size[0],
+        }
+        return json.dumps(document, indent=2) + "\n"
+
+
+FOLDER_WRITERS: dict[str, type[FolderWriter]] = {"yolo": YoloWriter, "voc": VocWriter, "labelme": LabelmeWriter}

@@ -4,9 +4,12 @@ import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from vj.model.detections import Detections
+
+if TYPE_CHECKING:
+    from vj.formats.detections.coco_ids import CocoIds
 
 Finding = TypeVar("Finding")
 
@@ -21,6 +24,8 @@ class FrameResult(NamedTuple, Generic[Finding]):
     """None for a lone picture."""
     size: tuple[int, int]
     found: Finding
+    time: float | None = None
+    """In seconds from a video's start."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,10 @@ class Contents:
     """The inputs' common folder."""
     has_frames: bool = False
     has_angles: bool = False
+    has_times: bool = False
+    has_tracks: bool = False
+    output: str = ""
+    coco_ids: "CocoIds | None" = None
 
     @functools.cached_property
     def named_classes(self) -> list[str]:
@@ -58,6 +67,8 @@ class Contents:
             "frame": self.has_frames,
             "angle": self.has_angles,
             "model": len(self.models) > 1,
+            "time": self.has_times,
+            "track": self.has_tracks,
             "label": bool(self.named_classes),
         }
         return [*COLUMNS, *(name for name, is_there in extras.items() if is_there)]
@@ -70,5 +81,7 @@ class Contents:
             row["frame"] = result.number
             row["angle"] = float(found.angles[number])
             row["model"] = self.models[found.models[number]]
+            row["time"] = result.time
+            row["track"] = int(found.tracks[number])
             row["label"] = found.labels[number]
             yield {column: row[column] for column in self.columns}

@@ -124,7 +124,8 @@ class CocoWriter(FileWriter):
         _append(self._images, image if result.number is None else image | {"frame": result.number})
         found = result.found
         classes = self._contents.classes_of(found)
-        for box, score, name in zip(found.boxes.tolist(), found.scores.tolist(), classes, strict=True):
+        tracks = found.tracks.tolist()
+        for box, score, name, track in zip(found.boxes.tolist(), found.scores.tolist(), classes, tracks, strict=True):
             self._box_count += 1
             annotation = {
                 "id": self._box_count,
@@ -135,7 +136,7 @@ class CocoWriter(FileWriter):
                 "iscrowd": 0,
                 "score": score,
             }
-            _append(self._file, annotation)
+            _append(self._file, annotation | {"track_id": track} if track else annotation)
 
     def finish(self) -> None:
         self._file.write('],\n"images": [')
@@ -143,6 +144,29 @@ class CocoWriter(FileWriter):
             images.seek(0)
             shutil.copyfileobj(images, self._file)
         self._file.write("]}\n")
+        super().finish()
+
+
+class CocoResultsWriter(FileWriter):
+    """The list that pycocotools' loadRes takes."""
+
+    def __init__(self, file: IO[str], contents: Contents) -> None:
+        super().__init__(file, contents)
+        file.write("[")
+        self._separator = "\n"
+
+    def _write(self, result: FrameResult[Detections]) -> None:
+        ids = self._contents.coco_ids
+        assert ids
+        found = result.found
+        classes = self._contents.classes_of(found)
+        for box, score, name in zip(found.boxes.tolist(), found.scores.tolist(), classes, strict=True):
+            entry = {"image_id": ids.images[result.path], "category_id": ids.classes[name], "bbox": box, "score": score}
+            self._file.write(self._separator + json.dumps(entry))
+            self._separator = ",\n"
+
+    def finish(self) -> None:
+        self._file.write("\n]\n")
         super().finish()
 
 
@@ -154,6 +178,7 @@ WRITERS: dict[str, type[FileWriter]] = {
     "csv": CsvWriter,
     "jsonl": JsonLinesWriter,
     "coco": CocoWriter,
+    "coco-results": CocoResultsWriter,
     "fddb": FddbWriter,
 }
 BY_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "coco"}

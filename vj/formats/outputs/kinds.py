@@ -37,9 +37,8 @@ def _document(name: bytes) -> bytes:
 
 
 _NUMBER = rb"-?\d+\.\d+(e[-+]\d+)?"
-_CSV = (
-    rb"image,x,y,width,height,score(,frame)?(,angle)?(,model)?(,label)?\n(\Z|(?s:.+?),\d+,\d+,\d+,\d+," + _NUMBER + b")"
-)
+_CSV_HEADER = rb"image,x,y,width,height,score(,frame)?(,angle)?(,model)?(,time)?(,track)?(,label)?\n"
+_CSV = _CSV_HEADER + rb"(\Z|(?s:.+?),\d+,\d+,\d+,\d+," + _NUMBER + b")"
 _JSON_LINES = rb'\{"image": ".*", "x": \d+, "y": \d+, "width": \d+, "height": \d+, "score": '
 _FDDB = rb"(.+\n0\n)*(.+\n0\n.*\n?\Z|.+\n[1-9]\d*\n\d+ \d+ \d+ \d+ " + _NUMBER + rb"\n)"
 _NEW_XML = rb'<cascade type_id="opencv-cascade-classifier">\n(  <.*\n){4}  <stageParams><maxWeakCount>\d+<'
@@ -47,7 +46,8 @@ _OLD_XML = rb'<cascade type_id="opencv-haar-classifier">\n(.*\n){5} +<_><feature
 _POINT_COLUMNS = rb"image(,\w+_x,\w+_y){16}"
 
 COCO_DETECTIONS = FileKind("detections", rb'\{"categories": \[.*\],\n"annotations": \[(\n\{"id": 1, |\],\n)')
-DETECTIONS = FileKind("detections", b"|".join([_CSV, _JSON_LINES, COCO_DETECTIONS.start, _FDDB]))
+_COCO_RESULTS = rb'\[\n(\]\n\Z|\{"image_id": .*, "category_id": .*, "bbox": \[\d+, \d+, \d+, \d+\], "score": )'
+DETECTIONS = FileKind("detections", b"|".join([_CSV, _JSON_LINES, _COCO_RESULTS, COCO_DETECTIONS.start, _FDDB]))
 COUNTS = FileKind("counts", rb'("image"|image),(?!x,y,)(?!xmin,).+\n(?>.*,\d+\n)*+.*\Z')
 JOURNAL = FileKind("a batch's journal", rb"SQLite format 3\0(?s:.*)CREATE TABLE done \(path BLOB")
 MODEL = FileKind(

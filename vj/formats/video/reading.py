@@ -53,12 +53,20 @@ def start_of(container: Any) -> Fraction:
 def read_frames(path: PathLike) -> Iterator[VideoFrame]:
     """Every frame that can be decoded. If some could not, an error follows the last one."""
     with open_container(path) as container, about(path):
-        stream = container.streams.best("video")
-        if stream is None or stream.codec_context is None:
-            raise VjError("holds no video that vj can read")
-        require_size(stream.codec_context.width, stream.codec_context.height)
-        decoder = _Decoder(container, stream)
-        yield from decoder.frames()
+        yield from decoded_frames(container)
+
+
+def decoded_frames(container: Any, is_endless: bool = False) -> Iterator[VideoFrame]:
+    """The same for an open container. A live stream may be joined at any point, so only a break is an error."""
+    stream = container.streams.best("video")
+    if stream is None or stream.codec_context is None:
+        raise VjError("holds no video that vj can read")
+    require_size(max(stream.codec_context.width, 1), max(stream.codec_context.height, 1))
+    decoder = _Decoder(container, stream)
+    yield from decoder.frames()
+    if is_endless:
+        decoder.require_unbroken()
+    else:
         decoder.require_whole()
 
 
@@ -72,18 +80,20 @@ class _Decoder:
         self._packet_count = 0
         self._end = Fraction(0)
         """Of the latest packet of any stream."""
-        self._damaged: list[int] = []
+        self._damaged_places = 0
+        self._first_damaged = 0
+        self._break = ""
 
     def frames(self) -> Iterator[VideoFrame]:
         for packet in self._packets():
             try:
                 frames = self._stream.decode(packet)
             except av.FFmpegError:
-                self._damaged.append(self._count)
+                self._note_damage()
                 continue
             for frame in frames:
                 if frame.is_corrupt:
-                    self._damaged.append(self._count)
+                    self._note_damage()
                 self._latest = self._shown(frame)
                 self._count += 1
                 yield self._latest
@@ -97,9 +107,14 @@ class _Decoder:
                 if packet.stream.index == self._stream.index and packet.size:
                     self._packet_count += 1
                     yield packet
-        except av.FFmpegError:
-            self._damaged.append(self._count)
+        except av.FFmpegError as error:
+            self._break = "it went silent" if isinstance(error, av.ExitError) else str(error.strerror)
+            self._note_damage()
         yield None  # For the frames that the decoder still holds.
+
+    def _note_damage(self) -> None:
+        self._first_damaged = self._first_damaged if self._damaged_places else self._count
+        self._damaged_places += 1
 
     def _shown(self, frame: Any) -> VideoFrame:
         time_base = self._stream.time_base
@@ -107,6 +122,7 @@ class _Decoder:
         time = None if frame.pts is None else frame.pts * time_base - start_of(self._container)
         if self._latest and (time is None or time <= self._latest.time):
             time = self._latest.time + self._latest.duration
+        require_size(frame.width, frame.height)
         pixels = frame.to_ndarray(format="bgr24", threads=1)
         pixel_shape = Fraction(self._stream.sample_aspect_ratio or 1)
         if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
@@ -119,15 +135,19 @@ class _Decoder:
             pixels = pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
         return VideoFrame(np.ascontiguousarray(pixels), Fraction(max(time or 0, 0)), duration, pixel_shape)
 
+    def require_unbroken(self) -> None:
+        if self._break or self._latest is None:
+            raise VjError(self._break or "it has no frame that can be decoded")
+
     def require_whole(self) -> None:
         if self._latest is None:
             raise VjError("the video has no frame that can be decoded")
         if self._end + self._latest.duration + _SECONDS_SHORT < self._stated_length():
             raise VjError(f"the video breaks off after {self._count:,} frames")
-        if self._damaged:
-            places = f"in {len(self._damaged):,} places, first " if len(self._damaged) > 1 else ""
+        if self._damaged_places:
+            places = f"in {self._damaged_places:,} places, first " if self._damaged_places > 1 else ""
             raise VjError(
-                f"the video is damaged {places}at frame {self._damaged[0]:,}; {self._count:,} frames were read"
+                f"the video is damaged {places}at frame {self._first_damaged:,}; {self._count:,} frames were read"
             )
 
     def _stated_length(self) -> Fraction:

@@ -1,6 +1,6 @@
 """The unit of a batch: a picture, a page of a TIFF file, or a frame of a video."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from vj.formats.images import Pixels, open_picture
@@ -30,6 +30,11 @@ class Frame(NamedTuple):
         return self.pixels if self.with_opacity is None else self.with_opacity
 
     @property
+    def time(self) -> float | None:
+        """In seconds from a video's start."""
+        return round(float(self.video.time), 3) if self.video else None
+
+    @property
     def size(self) -> tuple[int, int]:
         """Width and height."""
         return self.pixels.shape[1], self.pixels.shape[0]
@@ -40,8 +45,7 @@ def read_frames(path: str, colour: bool, for_copying: bool = False) -> Iterator[
     if is_video(path):
         from vj.formats.video import reading
 
-        for number, shown in enumerate(reading.read_frames(path)):
-            yield Frame(number, shown.pixels, video=shown)
+        yield from video_frames(enumerate(reading.read_frames(path)))
         return
     with open_picture(path) as picture:
         if len(picture) > 1:
@@ -51,6 +55,12 @@ def read_frames(path: str, colour: bool, for_copying: bool = False) -> Iterator[
         frame = _frame_of(picture.page(), None, colour, for_copying)
     del picture  # The decoder's own copy is freed before the scan.
     yield frame
+
+
+def video_frames(numbered: Iterable[tuple[int, "VideoFrame"]]) -> Iterator[Frame]:
+    """Those of a video file or a live source."""
+    for number, shown in numbered:
+        yield Frame(number, shown.pixels, video=shown)
 
 
 def _frame_of(page: Page, number: int | None, colour: bool, for_copying: bool) -> Frame:

@@ -1,0 +1,59 @@
+"""What vj-detect is asked to write, and which of its flags cannot go together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from vj.batch.listing import Listing
+from vj.errors import SettingError
+from vj.formats.detections.label_folders import FOLDER_WRITERS
+from vj.formats.detections.writers import BY_SUFFIX
+from vj.formats.outputs.atomic import is_stream
+from vj.formats.search import suffix_of
+
+
+@dataclass(frozen=True)
+class Request:
+    """vj-detect's flags, other than those of the scan."""
+
+    models: Sequence[str]
+    has_angles: bool = False
+    output: str | None = None
+    format: str | None = None
+    counts: str | None = None
+    draw: str | None = None
+    blur: str | None = None
+    crop: str | None = None
+    crop_margin: float = 0.0
+    crop_size: tuple[int, int] | None = None
+    track: bool = False
+    coco_ids: str | None = None
+    skip_bad: bool = False
+    resume: bool = False
+    scheduler: str | None = None
+    jobs: int | None = None
+
+    @property
+    def chosen_format(self) -> str:
+        """The one that is asked for, or else the one that the output's name suggests."""
+        return self.format or BY_SUFFIX.get(suffix_of(self.output or ""), "csv")
+
+    @property
+    def is_to_stream(self) -> bool:
+        """Whether the output is a pipe or the like, where nothing can be taken back."""
+        return self.output is None or is_stream(self.output)
+
+    def check(self, inputs: Listing) -> None:
+        """Refuse flags that could not do what they say."""
+        chosen = self.chosen_format
+        problems = {
+            "--resume needs --output": self.resume and self.is_to_stream,
+            f"--format {chosen} needs --output": chosen in FOLDER_WRITERS and self.is_to_stream,
+            "--crop-margin and --crop-size need --crop": (self.crop_margin or self.crop_size) and self.crop is None,
+            "--coco-ids needs --format coco-results": self.coco_ids and chosen != "coco-results",
+            "coco-results has no place for frames; use coco": chosen == "coco-results" and inputs.has_frames,
+            "--track needs a video or a live source": self.track and not inputs.has_frames,
+            "a live source cannot be resumed, or run on a cluster": inputs.live and (self.resume or self.scheduler),
+        }
+        for problem, is_there in problems.items():
+            if is_there:
+                raise SettingError(problem)
