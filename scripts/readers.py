@@ -1,5 +1,6 @@
 """One way in to every parser, for the fuzzer and the tests: `readers.py KIND FILE` prints what is read."""
 
+import functools
 import shutil
 import sys
 import tempfile
@@ -45,8 +46,8 @@ def model(path: Path) -> list:
     return [vj.Detector(loaded, preset, jobs=1).detect(_IMAGE).scores.tolist() for preset in ("fast", "balanced")]
 
 
-def dataset(path: Path) -> dict:
-    shutil.copytree(TESTS / "fixtures" / "dataset-1", path.parent / "set", dirs_exist_ok=True)
+def dataset(path: Path, fixture: str = "dataset-1") -> dict:
+    shutil.copytree(TESTS / "fixtures" / fixture, path.parent / "set", dirs_exist_ok=True)
     shutil.copy(path, path.parent / "set" / "dataset.json")
     return open_dataset(path.parent / "set").summary()
 
@@ -103,11 +104,12 @@ KINDS = {
         ["samples/detections.csv", "samples/detections.jsonl"],
     ),
     "config": (load_config, ["samples/config.yaml"]),
-    "model": (model, ["samples/mixed.json", "samples/channels.json", "fixtures/model-1.json"]),
+    "model": (model, ["samples/mixed.json", "samples/channels.json", "fixtures/model-1.json", "fixtures/model-2.json"]),
     "xml": (model, ["samples/haar.xml", "samples/lbp.xml", "samples/old.xml"]),
     "vec": (lambda path: read_vec(path).shape, ["samples/samples.vec"]),
     "dataset": (dataset, ["fixtures/dataset-1/dataset.json"]),
     "checkpoint": (checkpoint, ["fixtures/checkpoint-1.npz"]),
+    "dataset-2": (functools.partial(dataset, fixture="dataset-2"), ["fixtures/dataset-2/dataset.json"]),
     "checkpoint-record": (checkpoint_record, ["samples/checkpoint.json"]),
     "points": (points, ["samples/points.csv"]),
     "sequences": (sequences, ["samples/sequences.csv"]),

@@ -1,4 +1,6 @@
 import gzip
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -165,3 +167,20 @@ def test_with_settings_agrees_with_the_constructor(stock, astronaut):
     path = stock / "haarcascade_frontalface_alt2.xml"
     changed = vj.Detector(path).with_settings(min_neighbors=0)
     assert changed.settings == vj.Detector(path, min_neighbors=0).settings and len(changed.detect(astronaut)) > 10
+
+
+def test_a_patched_cv2_runs_an_old_program(stock, astronaut, tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), astronaut)
+    program = f"""
+import vj; vj.opencv.patch()
+import cv2
+faces = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_absent.xml")
+try:
+    faces.detectMultiScale(cv2.imread("a.png"))
+except cv2.error as error:
+    print(error)
+if faces.empty() and faces.load("{stock}/haarcascade_frontalface_alt2.xml"):
+    print(len(faces.detectMultiScale(cv2.imread("a.png"), minSize=(80, 80), flags=cv2.CASCADE_SCALE_IMAGE)))
+"""
+    lines = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True).splitlines()
+    assert "opencv-data" in lines[0] and int(lines[1]) >= 1

@@ -38,6 +38,22 @@ def test_data_set_and_checkpoint_format_1(tmp_path):
     assert resumed.cascade == stored.cascade and resumed.training["data"] == stored.training["data"]
 
 
+def test_model_format_2():
+    picture, objects = scenes.street(np.random.default_rng(0), 3)
+    found = vj.Detector(FIXTURES / "model-2.json").detect(picture)
+    found = found.pick(np.argsort(found.boxes[:, 0]))
+    assert found.labels.tolist() == [name for _, name in objects]
+    assert found.boxes == pytest.approx(np.array([box for box, _ in objects]), abs=12)
+
+
+def test_data_set_and_checkpoint_format_2(tmp_path):
+    shutil.copy(FIXTURES / "checkpoint-2.npz", tmp_path)
+    settings = {"cascade": {"max_learners": 3, "positives": 200, "negatives": 200}, "verifier": {"steps": 10}}
+    config = msgspec.convert(settings, Config)
+    resumed = vj.train(FIXTURES / "dataset-2", config=config, checkpoint=tmp_path / "checkpoint-2.npz", resume=True)
+    assert resumed.classes == ("blue", "red") and resumed.verifier.judge.crop == (8, 8)
+
+
 def test_expression_formats_1(tmp_path):
     assert sample("point-model", "fixtures/points-1.json", tmp_path)[0] == pytest.approx(11.8 + 14.2j, abs=0.3)
     units = sample("unit-model", "fixtures/units-1.json", tmp_path)

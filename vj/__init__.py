@@ -32,6 +32,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "opencv":
+        return importlib.import_module("vj.opencv")
     if name not in _HOMES:
         raise AttributeError(f"module 'vj' has no attribute '{name}'")
     return getattr(importlib.import_module(f"vj.{_HOMES[name]}"), name)

@@ -4,7 +4,6 @@ import collections
 from collections.abc import Iterable
 from pathlib import Path
 
-import cv2
 import msgspec
 import numpy as np
 from tabulate import tabulate
@@ -19,6 +18,7 @@ from vj.formats.search import suffix_of
 from vj.formats.tables import text_table
 from vj.formats.vec import read_vec
 from vj.model.cascade import Feature, Lbp, Learner, Table
+from vj.model.feature_pictures import drawn_feature
 from vj.model.model import Model
 from vj.model.scan_settings import PRESETS
 from vj.model.verifier import Network
@@ -117,7 +117,7 @@ def _stage_table(model: Model) -> str:
 
 
 def _features_picture(model: Model) -> Pixels:
-    """The mean positive, then the first features over it: red counts for a feature's value, and blue against."""
+    """The mean positive, then the first features over it."""
     width, height = model.cascade.window
     try:
         mean = (
@@ -129,24 +129,4 @@ def _features_picture(model: Model) -> Pixels:
     zoom = max(_CELL_SIDE // max(width, height), 1)
     base = np.dstack([enlarged(mean.astype(np.uint8), zoom)] * 3)
     features = list(dict.fromkeys(model.cascade.features))[:_FEATURES_DRAWN]
-    return tiled([base, *(_drawn(base, feature, zoom) for feature in features)])
-
-
-def _drawn(base: Pixels, feature: Feature, zoom: int) -> Pixels:
-    if isinstance(feature, Lbp):
-        x, y, w, h = feature.cell
-        rectangles = [(x + i * w, y + j * h, w, h, 1.0 if i == j == 1 else -1.0) for i in range(3) for j in range(3)]
-    else:
-        rectangles = list(feature.rectangles)
-    weights = np.zeros(base.shape[:2])
-    is_tilted = not isinstance(feature, Lbp) and feature.tilted
-    for x, y, w, h, weight in rectangles:
-        mask = np.zeros(weights.shape, np.uint8)
-        if is_tilted:
-            corners = np.array([(x, y), (x + w, y + w), (x + w - h, y + w + h), (x - h, y + h)], np.int32)
-            cv2.fillConvexPoly(mask, corners * zoom, (1,))
-        else:
-            mask[y * zoom : (y + h) * zoom, x * zoom : (x + w) * zoom] = 1
-        weights += weight * mask
-    paint = np.where(weights[..., None] > 0, (40, 40, 255), (255, 110, 20))
-    return np.where(weights[..., None] != 0, 0.45 * base + 0.55 * paint, base).astype(np.uint8)
+    return tiled([base, *(drawn_feature(base, feature, zoom) for feature in features)])

@@ -1,8 +1,13 @@
 """A stand-in for cv2.CascadeClassifier and cv2.groupRectangles, with the same arguments and the same results."""
 
+import logging
 import math
 import operator
+import os
+import sys
+import types
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
@@ -202,3 +207,43 @@ def groupRectangles(rectList: ArrayLike, groupThreshold: int, eps: float = 0.2) 
     else:
         groups = ungrouped(boxes, scores)
     return _or_empty(groups.boxes, np.int32), _or_empty(groups.counts, np.int32)
+
+
+class _Failure(VjError, cv2.error):
+    """Old programs catch cv2.error."""
+
+
+class _PatchedClassifier(CascadeClassifier):
+    """As in cv2, a file that cannot be loaded leaves it empty, since old programs then try another."""
+
+    _problem = "the classifier is empty; call load() first"
+
+    def load(self, filename: PathLike) -> bool:
+        try:
+            return super().load(filename)
+        except VjError as error:
+            logging.getLogger("vj").error("%s", error)
+            self._cascade = None
+            self._problem = str(error)
+            return False
+
+    def _loaded(self) -> _Loaded:
+        if self._cascade is None:
+            raise _Failure(self._problem)
+        return self._cascade
+
+
+def patch() -> None:
+    """Put this module's names into cv2, for programs and libraries that cannot be changed.
+
+    If cv2 has no stock cascades, `cv2.data.haarcascades` becomes a folder of the system's that has.
+    """
+    flags = {name: value for name, value in globals().items() if name.startswith("CASCADE_")}
+    vars(cv2).update(flags, CascadeClassifier=_PatchedClassifier, groupRectangles=groupRectangles)
+    vars(cv2).update(CascadeClassifier_convert=CascadeClassifier.convert)
+    data = vars(cv2).setdefault("data", types.SimpleNamespace(haarcascades=f"{Path(cv2.__file__).parent}/data/"))
+    systems = [Path(prefix, "share/opencv4/haarcascades") for prefix in (sys.prefix, "/usr/local", "/usr")]
+    for folder in (Path(data.haarcascades), *systems):
+        if any(folder.glob("haarcascade_*.xml")):
+            data.haarcascades = os.path.join(folder, "")
+            break

@@ -3,7 +3,7 @@
 import click
 
 import vj
-from vj.cli import convert, createsamples, detect, eval, express, inspect, prep, set, train, traincascade
+from vj.cli import convert, createsamples, detect, eval, explain, express, inspect, prep, set, train, traincascade
 
 _COMMANDS = [
     prep.prep,
@@ -11,6 +11,7 @@ _COMMANDS = [
     detect.detect,
     eval.evaluate,
     inspect.inspect,
+    explain.explain,
     convert.convert,
     set.store,
     createsamples.createsamples,

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec.structs import replace
 
 from vj.detection.candidates import Candidates, find_candidates
+from vj.detection.levels import Work
 from vj.detection.plans import PLANS, Sizes
 from vj.detection.plans.pyramid import PyramidPlan
-from vj.detection.proposals import propose, window_sizes
+from vj.detection.proposals import propose, window_sizes, work_for
 from vj.detection.pyramid import Pyramid
 from vj.detection.scanner import Scanner
 from vj.detection.suppression import Scores
@@ -21,6 +23,9 @@ from vj.model.model import Model
 from vj.model.scan_settings import ScanSettings
 from vj.model.verifier import Verifier
 from vj.parallel import Workers
+
+if TYPE_CHECKING:
+    from vj.detection.verification import Judged
 
 MAX_ENLARGEMENT = 8
 
@@ -41,9 +46,13 @@ class PlainPipeline:
         """Every object, whatever its score."""
         return self.suppress(self.candidates(pyramid, workers), pyramid.shape)
 
+    def work(self, shape: tuple[int, ...], window: tuple[int, int]) -> Work:
+        """The levels that are scanned in a picture of that height and width."""
+        return self.plan.work(shape, window, self.window_sizes(max(shape)))
+
     def candidates(self, pyramid: Pyramid, workers: Workers) -> Candidates:
         """The windows that pass the cascade."""
-        work = self.plan.work(pyramid.shape, self._scanner.window, self.window_sizes(max(pyramid.shape)))
+        work = self.work(pyramid.shape, self._scanner.window)
         return self.plan.arrange(find_candidates(self._scanner, pyramid, work, workers, self._late_stages - 1))
 
     def suppress(self, candidates: Candidates, shape: tuple[int, ...]) -> Detections:
@@ -117,7 +126,7 @@ class VerifiedPipeline:
 
     def run(self, pyramid: Pyramid, workers: Workers) -> Detections:
         """Every object, whatever its score."""
-        proposals = propose(self._scanners, pyramid, self._settings, workers)
+        proposals = self.proposals(pyramid, workers)
         verified = self._verification.verify(pyramid.picture(self._in_colour), proposals.boxes)
         found = Detections.of(
             clipped(verified.boxes, pyramid.shape),
@@ -131,6 +140,18 @@ class VerifiedPipeline:
         return found.pick(
             (widths >= (self._settings.min_size or 0)) & (widths <= (self._settings.max_size or math.inf))
         )
+
+    def work(self, shape: tuple[int, ...], window: tuple[int, int]) -> Work:
+        """The levels that the cascade with that window scans."""
+        return work_for(shape, window, self._settings)
+
+    def proposals(self, pyramid: Pyramid, workers: Workers) -> Detections:
+        """What the cascades hand to the verifier."""
+        return propose(self._scanners, pyramid, self._settings, workers)
+
+    def looks(self, pyramid: Pyramid, proposals: Boxes) -> list["Judged"]:
+        """What the verifier makes of them, before merging."""
+        return self._verification.looks(pyramid.picture(self._in_colour), proposals)
 
 
 def _check_sizes(least: float, most: float, unscaled: float) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vj.detection.candidates import Candidates, find_candidates
+from vj.detection.levels import Work
 from vj.detection.plans import Sizes
 from vj.detection.plans.pyramid import PyramidPlan
 from vj.detection.pyramid import Pyramid
@@ -46,10 +47,14 @@ def window_sizes(window: tuple[int, int], settings: ScanSettings, longer_side: i
     return Sizes(min(width * least_size / native_size, max(most / 3, width)), most)
 
 
+def work_for(shape: tuple[int, ...], window: tuple[int, int], settings: ScanSettings) -> Work:
+    """The levels that one cascade scans."""
+    return PyramidPlan(settings).work(shape, window, window_sizes(window, settings, max(shape)))
+
+
 def scan(scanner: Scanner, pyramid: Pyramid, settings: ScanSettings, workers: Workers = _ONE_THREAD) -> Candidates:
     """The windows that pass one cascade."""
-    sizes = window_sizes(scanner.window, settings, max(pyramid.shape))
-    return find_candidates(scanner, pyramid, PyramidPlan(settings).work(pyramid.shape, scanner.window, sizes), workers)
+    return find_candidates(scanner, pyramid, work_for(pyramid.shape, scanner.window, settings), workers)
 
 
 def propose(

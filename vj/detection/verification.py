@@ -112,9 +112,15 @@ class Verification:
 
     def verify(self, picture: Pixels, proposals: NDArray[np.number]) -> Verified:
         """All that scores LEAST_SCORE or more in a grey or BGR picture. The classes' thresholds are the caller's."""
+        if looks := self.looks(picture, proposals):
+            return _merged(looks[0], looks[self._verifier.screen_looks :])
+        nothing = np.empty(0, np.intp)
+        return Verified(np.empty((0, 4)), np.empty(0), nothing, np.empty(0, bool), nothing)
+
+    def looks(self, picture: Pixels, proposals: NDArray[np.number]) -> list[Judged]:
+        """The screen's, and then the judge's. Each is at the promising boxes of the one before."""
         if not len(proposals) or not picture.size:
-            nothing = np.empty(0, np.intp)
-            return Verified(np.empty((0, 4)), np.empty(0), nothing, np.empty(0, bool), nothing)
+            return []
         verifier = self._verifier
         octaves = stack_pictures([picture])
         frame = np.array([0, 0, picture.shape[1], picture.shape[0]], np.float64)
@@ -126,7 +132,7 @@ class Verification:
                 looks.append(self._screen.look(octaves, frame, boxes, is_mirrored))
             else:
                 looks.append(self._judge.look(octaves, frame, boxes[: verifier.shortlist], is_mirrored))
-        return _merged(looks[0], looks[verifier.screen_looks :])
+        return looks
 
     def calibrated(self, verified: Verified) -> Array:
         """Scores whose odds are divided by those of their classes' thresholds t, so that 0.5 suits every class.

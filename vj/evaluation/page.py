@@ -1,30 +1,23 @@
 """The report as one HTML page, which holds its own pictures and runs no script."""
 
-import base64
 import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
 from vj.evaluation import tables
 from vj.evaluation.assessment import Assessment
 from vj.evaluation.mistakes import THUMBNAIL, Mistake, thumbnails, worst_false_positives, worst_misses
-from vj.formats.files import printable
+from vj.evaluation.rendering import data_address, render
 from vj.formats.images import encode_image
 
 _SHOWN = 24
 
 
-def _address(data: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
-
-
 def _gallery(mistakes: list[Mistake], are_misses: bool) -> list[dict[str, Any]]:
     return [
         {
-            "address": _address(encode_image(pixels, "thumbnail.jpg"), "jpeg"),
+            "address": data_address(encode_image(pixels, "thumbnail.jpg"), "jpeg"),
             "score": f"score {mistake.score:.4g}" if math.isfinite(mistake.score) else "not found",
             "width": round(mistake.box[2]),
             "label": mistake.label,
@@ -51,14 +44,11 @@ def page(
         }
         for name, assessment in assessments.items()
     ]
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    html = environment.get_template("page.html").render(
+    return render(
+        Path(__file__).with_name("page.html"),
         title=title,
         overview=tables.side_by_side(summaries),
-        plots={name: _address(data, "png") for name, data in plots.items()},
+        plots={name: data_address(data, "png") for name, data in plots.items()},
         sections=sections,
         thumbnail_width=THUMBNAIL,
     )
-    return printable(html).encode()

@@ -31,6 +31,7 @@ class FolderKind(enum.Enum):
     CROPS = "crops"
     FALSE_POSITIVES = "false positives"
     REPORT = "a report"
+    EXPLANATION = "an explanation"
     LABELS = "labels"
 
 

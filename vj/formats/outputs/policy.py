@@ -18,7 +18,7 @@ from vj.formats.outputs.kinds import FileKind
 Input = PathLike | int | None
 """A path, an open file's descriptor, or nothing."""
 
-_SHARP = (FolderKind.DRAWN, FolderKind.CROPS, FolderKind.FALSE_POSITIVES, FolderKind.REPORT)
+_SHARP = (FolderKind.DRAWN, FolderKind.CROPS, FolderKind.FALSE_POSITIVES, FolderKind.REPORT, FolderKind.EXPLANATION)
 """These show objects as they are, and so may not lie among blurred copies."""
 
 

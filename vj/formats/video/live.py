@@ -46,6 +46,7 @@ class LiveSource:
         self._can_wait = not (scheme_of(address) or CAMERA.fullmatch(address))
         self._waiting: queue.Queue[tuple[int, VideoFrame]] = queue.Queue(_FRAMES_WAITING)
         self._is_stopped = False
+        self._has_closed = False
         self._error: BaseException | None = None
         self._started = 0.0
 
@@ -60,6 +61,8 @@ class LiveSource:
             notes.append(f"{self.name}: dropped {self.dropped:,} frame(s) that came faster than they were scanned")
         if self.reconnections:
             notes.append(f"{self.name}: the stream broke, and was taken up again {self.reconnections:,} time(s)")
+        if self._has_closed:
+            notes.append(f"{self.name}: the server closed the stream, and {len(RETRY_DELAYS)} more tries are used up")
         return notes
 
     def __iter__(self) -> Iterator[tuple[int, VideoFrame]]:
@@ -129,6 +132,7 @@ class LiveSource:
                 delays = iter(RETRY_DELAYS)
             if (delay := next(delays, None)) is None:
                 if has_ended:
+                    self._has_closed = True
                     return
                 raise VjError(f"the stream broke, and {len(RETRY_DELAYS)} more tries failed: {problem}")
             time.sleep(delay)
@@ -141,7 +145,7 @@ class LiveSource:
             yield from self._timed_by_the_clock(_camera_frames(int(camera[1])))
             return
         with _open(self._address) as container:
-            self._can_wait = self._can_wait or bool(container.duration)  # A recording has a length.
+            self._can_wait = self._can_wait or bool(container.duration) or bool(container.size)  # A recording.
             frames = decoded_frames(container, is_endless=not self._can_wait)
             needs_times = not self._can_wait and container.format.name in _WITHOUT_TIME_STAMPS
             yield from self._timed_by_the_clock(frames) if needs_times else frames

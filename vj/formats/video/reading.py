@@ -1,6 +1,7 @@
 """Decode a video as a player shows it: upright, with each frame's time, and on past any damage."""
 
 import contextlib
+import errno
 import os
 from collections.abc import Iterator
 from fractions import Fraction
@@ -108,7 +109,8 @@ class _Decoder:
                     self._packet_count += 1
                     yield packet
         except av.FFmpegError as error:
-            self._break = "it went silent" if isinstance(error, av.ExitError) else str(error.strerror)
+            if error.errno != errno.EIO:  # That is what FFmpeg says when a server closes a stream of no stated length.
+                self._break = "it went silent" if isinstance(error, av.ExitError) else str(error.strerror)
             self._note_damage()
         yield None  # For the frames that the decoder still holds.
 

@@ -1,0 +1,33 @@
+/* A detector on a bare Cortex-M4, as QEMU's mps2-an386 board has it. docs/exporting.md gives the commands.
+ * A file of raw grey pixels stands in for the camera, and the debugger's console for a display. */
+#include <stdio.h>
+
+#define VJ_HEADER_ONLY
+#include "model.c"
+
+enum { WIDTH = 320, HEIGHT = 240, CAPACITY = 16 };
+
+static uint8_t frame[WIDTH * HEIGHT];
+static uint8_t workspace[256 * 1024];
+static vj_detection found[CAPACITY];
+
+int main(void) {
+    size_t needed = model_workspace(WIDTH, HEIGHT);
+    FILE *camera = fopen("frame.raw", "rb");
+    printf("workspace %lu\n", (unsigned long)needed);
+    if (needed > sizeof workspace || !camera || fread(frame, sizeof frame, 1, camera) != 1) return 1;
+
+    int count = model_detect(frame, WIDTH, HEIGHT, WIDTH, 1, workspace, found, CAPACITY);
+    for (int i = 0; i < count; i++) printf("%d,%d,%d,%d\n", found[i].x, found[i].y, found[i].width, found[i].height);
+    return count < 0;
+}
+
+/* The processor starts with the stack and at the address that the first two words of its memory give. */
+void _start(void);
+
+static void reset(void) {
+    *(volatile uint32_t *)0xE000ED88 |= 0xFu << 20; /* Turns the floating-point unit on. */
+    _start();
+}
+
+__attribute__((section(".vectors"), used)) static void (*const vectors[])(void) = {(void (*)(void))0x20400000, reset};

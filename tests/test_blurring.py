@@ -1,0 +1,49 @@
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+
+import vj
+from vj.batch.blurring import blur_boxes, bridged, wary
+from vj.formats.video.writing import writing_video
+
+
+def detail(pixels):
+    return np.abs(cv2.Laplacian(pixels.astype(np.float32), -1)).mean()
+
+
+def test_the_box_and_the_head_around_it_keep_no_detail(rng):
+    noise = rng.integers(0, 256, (200, 200, 3), np.uint8)
+    blurred = blur_boxes(noise, np.array([[80.0, 80, 40, 40]]))
+    assert blurred[80:120, 80:120].std() < 5 and blurred[68:80, 92:108].std() < 5
+    assert (blurred[140:] == noise[140:]).all()
+
+
+def test_blurring_looks_harder_than_a_listing_unless_told_otherwise():
+    harder = wary(vj.Detector("face", "fast", min_size=50))
+    assert (harder.preset, harder.settings.min_size) == ("thorough", 50)
+    assert harder.threshold < vj.Detector("face", "thorough").threshold
+    assert wary(vj.Detector("face", threshold=99)).threshold == 99
+
+
+def test_missed_frames_take_boxes_from_before_and_after():
+    seen, nothing = np.array([[10.0, 10, 20, 20]]), np.empty((0, 4))
+    for frames, missed in (([seen, nothing, nothing], 2), ([nothing, nothing, seen], 0)):
+        [[x, y, width, height]] = bridged(frames, missed)
+        assert x < 10 and y < 10 and x + width > 30 and y + height > 30
+    assert bridged([seen, seen + 1, seen], 1).tolist() == (seen + 1).tolist()
+
+
+def test_a_face_stays_hidden_in_frames_where_it_cannot_be_found(run, astronaut):
+    portrait = np.ascontiguousarray(astronaut[:256, 100:356])
+    face = np.s_[80:160, 85:165]
+    overturned = portrait.copy()
+    overturned[face] = portrait[face][::-1, :, ::-1].swapaxes(0, 1)
+    with writing_video(Path("clip.mp4"), "clip.mp4") as append:
+        for number in range(12):
+            append(portrait if number in (4, 5) else overturned, None)
+    run("detect", "clip.mp4", "--model", "face", "--blur", "out")
+    with av.open("out/clip.mp4") as video:
+        details = [detail(frame.to_ndarray(format="bgr24")[face]) for frame in video.decode()]
+    assert len(details) == 12 and max(details) < 0.1 * detail(portrait[face])
