@@ -11,11 +11,13 @@ from vj.detection.verification import Verified
 from vj.model.boxes import overlaps, shares_inside
 from vj.training.verifier.pictures import LabelledPicture
 
+USUAL_THRESHOLD = 0.45
+
 _FOUND_OVERLAP = 0.5
 _THRESHOLDS = np.linspace(0.1, 0.8, 71)
 _NEARLY_BEST = 0.01
-_OBJECTS_TO_TRUST = 30
-"""A class with so many held-out objects has a threshold half way between its own best and that of all classes."""
+_OBJECTS_TO_TRUST = 50
+"""With so many held-out objects, a threshold lies half way between their best and what was expected."""
 
 
 class Outcomes(NamedTuple):
@@ -70,14 +72,18 @@ def average_precisions(outcomes: Outcomes) -> Array:
 
 def default_thresholds(outcomes: Outcomes) -> tuple[float, ...]:
     """For each class, about the threshold with the best F1 score. Rare classes lean on that of all classes."""
-    common = _best_threshold(outcomes.scores, outcomes.is_hit, int(outcomes.object_counts.sum()))
+    common = _cautious_threshold(outcomes.scores, outcomes.is_hit, int(outcomes.object_counts.sum()), USUAL_THRESHOLD)
     thresholds = []
     for label, count in enumerate(outcomes.object_counts.tolist()):
         is_of_class = outcomes.classes == label
-        best = _best_threshold(outcomes.scores[is_of_class], outcomes.is_hit[is_of_class], count)
-        trust = count / (count + _OBJECTS_TO_TRUST)
-        thresholds.append(round(trust * best + (1 - trust) * common, 3))
+        threshold = _cautious_threshold(outcomes.scores[is_of_class], outcomes.is_hit[is_of_class], count, common)
+        thresholds.append(round(threshold, 3))
     return tuple(thresholds)
+
+
+def _cautious_threshold(scores: Array, is_hit: NDArray[np.bool_], objects: int, prior: float) -> float:
+    trust = objects / (objects + _OBJECTS_TO_TRUST)
+    return trust * _best_threshold(scores, is_hit, objects) + (1 - trust) * prior
 
 
 def _best_threshold(scores: Array, is_hit: NDArray[np.bool_], objects: int) -> float:

@@ -28,7 +28,7 @@ from vj.training.verifier.learner import Learned, Learner, network_of, untrained
 from vj.training.verifier.pictures import Boxes, LabelledPicture
 from vj.training.verifier.recipe import Recipe
 from vj.training.verifier.sampling import Candidates, Numbers, Sampler, note_errors
-from vj.training.verifier.scoring import Outcomes, average_precisions, default_thresholds, outcomes_of
+from vj.training.verifier.scoring import USUAL_THRESHOLD, Outcomes, average_precisions, default_thresholds, outcomes_of
 
 _FEWEST_ROUNDS = 5
 _MOST_ROUND_STEPS = 2000
@@ -39,7 +39,6 @@ _POOL_PIXELS = 120e6
 _MOST_SCORED_PICTURES = 300
 _MORE_PROPOSALS = 2
 """A cascade does better on the pictures that it learned, so training reaches further down their lists."""
-_UNCALIBRATED = 0.4
 _HELD_OUT_UNTIL = 0.6
 """After this share of the steps, with thresholds and figures known, the held-out pictures are learned too."""
 
@@ -123,7 +122,7 @@ class VerifierTrainer:
             screen=untrained(self._recipe.screen, self._class_count, rng),
             judge=untrained(self._recipe.judge, self._class_count, rng),
             candidates=Candidates.of(self._proposals),
-            thresholds=np.full(self._class_count, _UNCALIBRATED),
+            thresholds=np.full(self._class_count, USUAL_THRESHOLD),
             precisions=np.full(self._class_count, np.nan),
         )
 
