@@ -13,10 +13,12 @@ from vj.formats.annotations.records import Annotation, Picture
 from vj.model.detections import Detections
 from vj.training.verifier.pictures import LabelledPicture
 
+EXPECTED_THRESHOLD = 0.45
+
 _THRESHOLDS = np.linspace(0.1, 0.8, 71)
 _NEARLY_BEST = 0.01
-_OBJECTS_TO_TRUST = 30
-"""A class with so many held-out objects has a threshold half way between its own best and that of all classes."""
+_OBJECTS_TO_TRUST = 50
+"""With so many held-out objects, a threshold lies half way between their best and what was expected."""
 
 
 class Scores:
@@ -37,19 +39,19 @@ class Scores:
     @property
     def thresholds(self) -> Array:
         """For each class, about the threshold with the best F1 score. Rare classes lean on that of all classes."""
-        common = _best_threshold(self._pooled)
-        thresholds = np.full(len(self._curves), common)
-        for label, curve in enumerate(self._curves):
-            if curve:
-                trust = curve.objects / (curve.objects + _OBJECTS_TO_TRUST)
-                thresholds[label] += trust * (_best_threshold(curve) - common)
-        return thresholds.round(3)
+        common = _cautious_threshold(self._pooled, EXPECTED_THRESHOLD)
+        return np.round([_cautious_threshold(curve, common) if curve else common for curve in self._curves], 3)
 
 
 def _truth(picture: LabelledPicture) -> Picture:
     pairs = zip(picture.boxes.tolist(), picture.classes.tolist(), strict=True)
     objects = [Annotation("", tuple(box), label=str(label)) for box, label in pairs]
     return Picture(Path(), "", objects + [Annotation("", tuple(box), ignored=True) for box in picture.ignored.tolist()])
+
+
+def _cautious_threshold(curve: Curve, expected: float) -> float:
+    trust = curve.objects / (curve.objects + _OBJECTS_TO_TRUST)
+    return expected + trust * (_best_threshold(curve) - expected)
 
 
 def _best_threshold(curve: Curve) -> float:
