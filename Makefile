@@ -34,22 +34,31 @@ models: face face-multiview points
 face face-multiview: %: build/%.json
 	cp $< vj/models/
 
-build/face-multiview.csv: POINT_FLAGS = --turned 3
 build/fairface-only.csv: POINT_FLAGS = --only-fairface
 build/%.csv: scripts/face_points.py | $(INSTALLED)
 	mkdir -p build
 	$(BIN)/python $< $(DATA)/faces $@ $(POINT_FLAGS)
 
-build/%.json: configs/%.yaml build/%.csv
-	$(BIN)/vj-train --config $< --positives $(DATA)/faces/viola-jones-24x24.vec build/$*.csv \
+build/face.json: configs/face.yaml build/face.csv
+	$(BIN)/vj-train --config $< --positives $(DATA)/faces/viola-jones-24x24.vec build/face.csv \
 		--backgrounds $(DATA)/backgrounds --output $@
+
+build/face-multiview.json: configs/face-multiview.yaml | $(INSTALLED)
+	mkdir -p build
+	$(BIN)/vj-train --config $< --positives $(DATA)/faces/wider/labels.csv --backgrounds $(DATA)/backgrounds \
+		--skip-bad --output $@
 
 build/fairface-only.json: configs/face.yaml build/fairface-only.csv
 	$(BIN)/vj-train --config $< --positives build/fairface-only.csv --backgrounds $(DATA)/backgrounds --output $@
 
+# The studio sets count twice, since their points are placed more exactly.
+STUDIO := $(DATA)/points/london/points16.csv $(DATA)/points/canada/points16.csv
 points: $(INSTALLED)
-	$(BIN)/vj express train-points $(DATA)/points/london/points16.csv $(DATA)/points/canada/points16.csv \
+	$(BIN)/python scripts/lfpw_points.py $(DATA)/points build/lfpw
+	$(BIN)/vj express train-points $(foreach table,$(STUDIO),$(table) $(table)) build/lfpw/train.csv --views 4000 \
 		--output vj/expression/points.json
+	$(BIN)/python scripts/generated_units.py $(DATA)/expressions/facekit/landmarks.npz build/lfpw/held-out.csv \
+		vj/expression/units.json
 
 papers: $(INSTALLED)
 	$(BIN)/python scripts/papers.py --data $(DATA)
@@ -61,7 +70,8 @@ fuzz: $(INSTALLED)
 
 benchmark: $(INSTALLED) $(ORACLE)
 	$(BIN)/python scripts/benchmark_faces.py --data $(DATA) $(if $(YUNET),--yunet $(YUNET))
-	for name in running breakdown opencv groups expression; do $(BIN)/python scripts/benchmark_$$name.py --data $(DATA) || exit; done
+	$(BIN)/python scripts/benchmark_objects.py --data $(DATA) --curves docs/learning.png $(if $(YUNET),--yunet $(YUNET))
+	for name in running breakdown opencv groups expression blur exports; do $(BIN)/python scripts/benchmark_$$name.py --data $(DATA) || exit; done
 	$(BIN)/python scripts/benchmark_traincascade.py --data $(DATA) $(if $(TRAINCASCADE),--peer $(TRAINCASCADE))
 	$(BIN)/python scripts/benchmark_scale.py
 

@@ -46,7 +46,7 @@ def resize_only(image, settings) -> None:
 
 def main() -> None:
     args = bench.parser(__doc__).parse_args()
-    images, full = bench.TestSet(args.data / "test" / "mit-cmu", args.oracle).images, vj.Detector(jobs=1)
+    images, full = bench.TestSet(args.data / "test" / "mit-cmu", args.oracle).images, vj.Detector("face", jobs=1)
     cascade = full.cascade
 
     def seconds(job) -> float:

@@ -1,25 +1,28 @@
 """Accuracy and speed of facial points, tracking and action units, on real faces."""
 
 import collections
-import tempfile
+import csv
 import time
 from pathlib import Path
 
 import bench
 import cv2
+import generated_units
+import lfpw_points
 import moving_faces
 import numpy as np
+from generated_units import seen
 
-from vj.expression import study
 from vj.expression.analysis import analyse, frames_of
 from vj.expression.geometry import BROWS, EYES, MOUTH, anchors_of
+from vj.expression.parameters import parameters_of
 from vj.expression.point_finder import PointFinder
 from vj.expression.point_training import read_points
-from vj.expression.sequences import read_sequences
-from vj.expression.unit_model import UnitModel
-from vj.expression.units import active_units
+from vj.expression.unit_model import UnitModel, load_unit_model
+from vj.expression.units import EXPRESSIONS, active_units
 from vj.formats.images import read_image
 
+CORNERS = [0, 1, 4, 5, 12, 13]
 MOTIONS = {"head": {}, "head and brows": {"brows": 1}, "head and mouth": {"jaw": 1}}
 
 
@@ -36,7 +39,7 @@ def points(finder: PointFinder, faces: list) -> None:
     print(
         f"{len(faces)} faces, within 10%: eyes and mouth {np.delete(hits, BROWS, 1).mean():.1%} (eyes "
         f"{hits[:, EYES].mean():.1%}, mouth {hits[:, MOUTH].mean():.1%}), brows {hits[:, BROWS].mean():.1%}; "
-        f"{1000 * seconds / len(faces):.0f} ms a face"
+        f"corners {hits[:, CORNERS].mean():.1%}; {1000 * seconds / len(faces):.0f} ms a face"
     )
 
 
@@ -69,24 +72,37 @@ def pairs(finder: PointFinder, name: str, files: list, model: UnitModel) -> None
     print(f"{name} ({model.origin}):", dict(collections.Counter(own.expression if own else "lost" for own in last)))
 
 
-def london_svm(finder: PointFinder, files: list) -> UnitModel:
-    with tempfile.TemporaryDirectory() as folder:
-        rows = [f"{neutral.resolve()},{peak.resolve()},{neutral.stem},12" for neutral, peak in files]
-        Path(folder, "pairs.csv").write_text("\n".join(["neutral,peak,person,units", *rows]))
-        return study.train_units(study.measure(read_sequences(Path(folder, "pairs.csv")), finder))
+def six_expressions(finder: PointFinder, folder: Path) -> None:
+    rows = list(csv.DictReader((folder / "pairs.csv").read_text().splitlines()))
+    for name in EXPRESSIONS[:-1]:
+        files = [(folder / row["neutral"], folder / row["peak"]) for row in rows if row["expression"] == name]
+        pairs(finder, f"IMPA, {name}", files, load_unit_model())
+
+
+def turned_heads(landmarks: Path) -> None:
+    faces = generated_units.Faces(landmarks)
+    model = load_unit_model()
+    people = [faces.person(np.random.default_rng([1, number])) for number in range(100)]
+    poses = np.radians([(15, 0), (-15, 0), (0, 15), (0, -15)])
+    moves = [parameters_of(seen(person, *pose), seen(person, 0, 0)) for person in people for pose in poses]
+    fired = sum(bool(active_units(model.units(own))) for own in moves)
+    print(f"Generated heads that nod or turn by 15 degrees: a unit fires in {fired} of {len(moves)}")
 
 
 def main() -> None:
-    data, finder = bench.parser(__doc__).parse_args().data / "points", PointFinder()
+    data = bench.parser(__doc__).parse_args().data
+    finder = PointFinder()
     cv2.setNumThreads(1)
-    imm = read_points(data / "imm" / "points16.csv")
+    imm = read_points(data / "points" / "imm" / "points16.csv")
     kinds = {kind: [path for _, path, _ in imm if path.name[3] == kind] for kind in "125"}
     points(finder, [face for face in imm if face[1].name[3] in kinds])
+    points(finder, read_points(data / "points" / "lfpw" / "points16.csv")[lfpw_points.TRAINED_ON :])
     tracking(finder, [read_image(path) for path in kinds["1"][::2]])
-    london = [sorted((data / "london" / name).iterdir()) for name in ("neutral_front", "smiling_front")]
-    for model in (UnitModel(), london_svm(finder, list(zip(*london, strict=True)))):
-        for name, kind in (("smiling", "2"), ("side-lit", "5")):
-            pairs(finder, name, list(zip(kinds["1"], kinds[kind], strict=True)), model)
+    for name, kind in (("smiling", "2"), ("side-lit", "5")):
+        pairs(finder, name, list(zip(kinds["1"], kinds[kind], strict=True)), load_unit_model())
+    turned_heads(data / "expressions" / "facekit" / "landmarks.npz")
+    if (data / "expressions" / "impa").exists():
+        six_expressions(finder, data / "expressions" / "impa")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Start-up times, and what a second thread gains."""
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -8,6 +9,7 @@ import time
 from pathlib import Path
 
 import bench
+import cv2
 import numpy as np
 
 import vj
@@ -18,7 +20,28 @@ from vj.formats.images import read_image
 
 def command(*words: object, **environment: str) -> None:
     program = Path(sys.executable).with_name("vj-detect")
-    subprocess.run([program, *map(str, words)], env=os.environ | environment, stdout=subprocess.DEVNULL, check=True)
+    subprocess.run(
+        [program, "--model", "face", *map(str, words)],
+        env=os.environ | environment,
+        stdout=subprocess.DEVNULL,
+        check=True,
+    )
+
+
+def over_decoding(label: str, paths: list, *flags: str) -> None:
+    """Processor times of whole processes."""
+
+    def clock() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    bare = [sys.executable, "-c", "import cv2, sys\nfor path in sys.argv[1:]: cv2.imread(path)", *paths]
+    repeats = 5 if len(paths) == 1 else 1
+    ours, _ = bench.best_of(repeats, lambda: command(*paths, "--jobs", 1, *flags), clock)
+    theirs, _ = bench.best_of(
+        repeats, lambda: subprocess.run(bare, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}), clock
+    )
+    print(f"{label}: {ours:.2f} s, {ours / theirs:.1f} times that of a cv2 program that only decodes")
 
 
 def threads(label: str, job) -> None:
@@ -40,7 +63,12 @@ def main() -> None:
         ):
             seconds, _ = bench.best_of(repeats, lambda w=words: command(w, NUMBA_CACHE_DIR=cache), time.perf_counter)
             print(f"{label}: {seconds:.2f} s")
-    detector = vj.Detector()
+    over_decoding("one photograph", paths[:1])
+    with tempfile.TemporaryDirectory() as folder:
+        for number, path in enumerate(paths[:60]):
+            cv2.imwrite(f"{folder}/{number}.jpg", cv2.resize(cv2.imread(path), (4000, 3000)))
+        over_decoding("60 photographs of 12 megapixels", list(Listing([folder])), "--min-size", "200")
+    detector = vj.Detector("face")
     threads(f"{len(paths)} files", lambda jobs: scores_of(run(Job(detector), paths, jobs)))
     tiles = [np.resize(read_image(path)[:250, :250], (250, 250)) for path in paths[:384]]
     large = np.block([tiles[row : row + 24] for row in range(0, 384, 24)])

@@ -20,7 +20,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("faces", type=Path, help="the folder that holds caltech/ and fairface/")
     parser.add_argument("output", type=Path)
-    parser.add_argument("--turned", type=int, default=0, help="list each turned head this many times")
     parser.add_argument("--only-fairface", action="store_true", help="leave out the faces that are not CC BY")
     args = parser.parse_args()
 
@@ -28,8 +27,8 @@ def main() -> None:
     rows = [] if args.only_fairface else [[path, *CALTECH_EYES] for path in sorted((faces / "caltech").glob("*.jpg"))]
     with open(faces / "fairface" / "train.csv", newline="") as file:
         for row in filter(is_central, csv.DictReader(file)):
-            times = args.turned if abs(float(row["yaw"])) > TURNED else 1
-            rows += [[faces / "fairface" / row["image"], *(row[column] for column in EYES + MOUTH)]] * times
+            if abs(float(row["yaw"])) <= TURNED:
+                rows.append([faces / "fairface" / row["image"], *(row[column] for column in EYES + MOUTH)])
     with open(args.output, "w", newline="") as file:
         csv.writer(file).writerows([["image", *EYES, *MOUTH], *rows])
 

@@ -114,7 +114,7 @@ KINDS = {
     "points": (points, ["samples/points.csv"]),
     "sequences": (sequences, ["samples/sequences.csv"]),
     "point-model": (point_model, ["fixtures/points-1.json"]),
-    "unit-model": (unit_model, ["fixtures/units-1.json"]),
+    "unit-model": (unit_model, ["fixtures/units-1.json", "fixtures/units-2.json"]),
 }
 
 

@@ -102,7 +102,7 @@ def test_crops_and_blurs(run, astronaut):
 @pytest.mark.parametrize("angle", [-40, 90, 160])
 def test_angle_sweep_finds_a_turned_face(angle, astronaut):
     turn = cv2.getRotationMatrix2D((256, 220), angle, 1)
-    sweep = vj.Sweep([vj.Detector()], angles=[-90, -40, 0, 40, 90, 160], mirror=True)
+    sweep = vj.Sweep([vj.Detector("face")], angles=[-90, -40, 0, 40, 90, 160], mirror=True)
     found = sweep.detect(cv2.warpAffine(astronaut, turn, (512, 470)))
     assert found.angles[0] == angle
     assert overlaps(found.boxes[:1], np.array([[*(turn @ (224, 124, 1) - 46), 92, 92]])) > 0.6

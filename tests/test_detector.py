@@ -26,7 +26,7 @@ def test_bundled_model_finds_the_one_face(preset, astronaut):
 
 
 def test_bundled_model_on_mit_cmu(data):
-    figures = vj.evaluate(data / "test" / "mit-cmu", detector=vj.Detector()).summary()
+    figures = vj.evaluate(data / "test" / "mit-cmu", detector=vj.Detector("face")).summary()
     assert figures["objects"] == 507
     assert figures["recall_at_false_positives"]["10"] >= 92
     assert figures["recall_at_false_positives"]["50"] >= 94
@@ -74,7 +74,7 @@ def test_min_size_below_the_window_enlarges(astronaut):
 
 
 def test_face_cut_by_the_edge_is_found_and_clipped(astronaut):
-    [[x, _, width, _]] = vj.Detector().detect(astronaut[:, 186:]).boxes
+    [[x, _, width, _]] = vj.Detector("face").detect(astronaut[:, 186:]).boxes
     assert (x, width > 60) == (0, True)
 
 

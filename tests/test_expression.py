@@ -17,9 +17,11 @@ from vj.expression.parameters import parameters_of
 from vj.expression.point_finder import PointFinder
 from vj.expression.point_model import load_point_model, save_point_model
 from vj.expression.point_training import read_points
-from vj.expression.unit_model import UnitModel, fit_units
-from vj.expression.units import active_units, expression_of
-from vj.formats.video import read_frames, whole_video
+from vj.expression.synthesis import expression_moves
+from vj.expression.unit_model import UnitModel, fit_units, load_unit_model
+from vj.expression.units import UNITS, active_units, expression_of
+from vj.formats.video.reading import read_frames
+from vj.formats.video.writing import writing_video
 from vj.kernels import screening
 from vj.kernels.histograms import coded_costs
 
@@ -58,7 +60,7 @@ def test_parameters_ignore_the_heads_pose(face):
 )
 def test_tracking_follows_known_motion(face, finder, rng, movement, units):
     frames, truths = zip(*moving_faces.sequence(*face, rng, **movement), strict=True)
-    readings = list(analyse((("", frame) for frame in frames), finder))
+    readings = list(analyse((("", frame) for frame in frames), finder, UnitModel()))
     assert np.abs(readings[-1].movement.points - truths[-1]).mean() < 0.03 * 86
     assert active_units(readings[-1].movement.units) == units
     assert units or [reading.status for reading in readings] == ["found"] + ["tracked"] * 30
@@ -96,17 +98,18 @@ def test_points_of_several_faces_and_of_none(run, face):
 
 
 def test_face_that_leaves_is_lost_and_found_again(run, face):
-    with whole_video("clip.avi", 25) as append:
+    with writing_video(Path("clip.avi"), "clip.avi") as append:
         for shift in (0, 2, 4, 700, 700, 60, 62):
             append(
                 cv2.cvtColor(
                     cv2.warpAffine(face[0], np.float32([[1, 0, shift], [0, 1, 0]]), (640, 480)), cv2.COLOR_GRAY2BGR
-                )
+                ),
+                None,
             )
     rows = table(run("express", "run", "clip.avi", "--draw", "drawn.mp4", "--plot", "plot.png").stdout)
     assert [row["status"] for row in rows] == ["found", "tracked", "tracked", "lost", "lost", "found", "tracked"]
     assert [row["expression"] for row in rows] == ["neutral"] * 3 + [""] * 2 + ["neutral"] * 2
-    assert (rows[0]["units_from"], rows[0]["AU12"], rows[0]["AU6"]) == ("thresholds", "0", "")
+    assert (rows[0]["units_from"], rows[0]["AU12"], rows[0]["AU6"]) == ("svm", "0", "0")
     assert len(list(read_frames("drawn.mp4"))) == 7 and cv2.imread("plot.png").std() > 0
     Path("bad.mp4").write_text("no video")
     assert "bad.mp4: not a video" in run("express", "run", "bad.mp4", code=1).stderr
@@ -186,6 +189,21 @@ def test_ranks_of_equal_faces_differ(face, finder):
 def test_small_face_in_a_large_picture(face, finder):
     small = cv2.resize(face[0], None, fx=0.28, fy=0.28, interpolation=cv2.INTER_AREA)
     assert np.abs(finder.find(np.pad(small, ((0, 200), (0, 6000)), "edge")) - 0.28 * face[1]).mean() < 2
+
+
+def test_bundled_units_name_a_smile_and_raised_brows(face):
+    model = load_unit_model()
+    across = np.diff(anchors_of(face[1]))[0]
+    for name, (movement, _, _) in SHOWN.items():
+        moved = face[1] + across * expression_moves(**movement)
+        assert expression_of(active_units(model.units(parameters_of(moved, face[1])))) == name
+    assert sorted(model.svms) == sorted(UNITS)
+
+
+def test_a_cut_to_another_person_is_noticed(data, finder):
+    first, other = (cv2.imread(str(path), 0) for path in sorted((data / "points/london/neutral_front").iterdir())[:2])
+    readings = analyse((("", frame) for frame in (first, first, other, other, first)), finder)
+    assert [reading.status for reading in readings] == ["found", "tracked", "lost", "lost", "found"]
 
 
 def test_stranger_elsewhere_is_not_taken_up(data, finder):

@@ -60,6 +60,11 @@ def test_expression_formats_1(tmp_path):
     assert (units[6], units[9]) == (False, True)
 
 
+def test_unit_model_format_2(tmp_path):
+    units = sample("unit-model", "fixtures/units-2.json", tmp_path)
+    assert (units[6], units[9]) == (True, False)
+
+
 @pytest.mark.parametrize("name", ["boxes.csv", "info.txt", "wider.txt", "fddb.txt", "coco.json"])
 def test_label_samples_agree(name, tmp_path):
     boxes = [(picture, box) for picture, marks in sample("labels", f"samples/{name}", tmp_path) for box, _ in marks]

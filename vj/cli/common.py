@@ -1,5 +1,7 @@
 """What the commands share: how they fail, and their common options."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""At Python's 700, a tenth of the start goes to collections that find nothing."""
 _QUIET_LIBRARIES = {
     # --jobs alone decides how many cores are used.
     "OPENBLAS_NUM_THREADS": "1",
@@ -41,6 +45,8 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         _fill_closed_streams()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)  # Else the exit would search all of numba for garbage.
         for variable, value in _QUIET_LIBRARIES.items():
             os.environ.setdefault(variable, value)
         previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -118,7 +124,7 @@ scanning = options(
     configured,
 )
 modelled = click.option(
-    "--model", "-m", "models", multiple=True, metavar="NAME|FILE", help="May be repeated.  [default: face]"
+    "--model", "-m", "models", multiple=True, metavar="NAME|FILE", help="May be repeated.  [default: face-multiview]"
 )
 sweeping = options(
     click.option("--mirror", is_flag=True, help="Also look for the object's mirror image."),

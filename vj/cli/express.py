@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,14 +10,28 @@ from vj.cli.common import Command, options, running, seeded, skipping
 from vj.cli.console import console, show, text_output
 from vj.errors import raise_together
 
+if TYPE_CHECKING:
+    from vj.expression.unit_model import UnitModel
+
 _point_model = click.option("--point-model", metavar="FILE", help="From train-points.  [default: the bundled one]")
 _kernel = click.option("--kernel", type=click.Choice(["linear", "rbf"], case_sensitive=False), default="linear")
-_unit_model = click.option("--model", "-m", metavar="FILE", help="SVMs for the units, from vj express train.")
+_unit_model = options(
+    click.option("--model", "-m", metavar="FILE", help="SVMs for the units, from vj express train, or 'bundled'."),
+    click.option("--thresholds", is_flag=True, help="Judge the units by fixed thresholds, and not by SVMs."),
+)
 _reading = options(
     click.option("--output", "-o", metavar="FILE", help="The CSV to write.  [default: standard output]"),
     click.option("--face", type=click.IntRange(1), default=1, metavar="N", help="The Nth largest.  [default: 1]"),
     _point_model,
 )
+
+
+def _chosen_units(model: str | None, thresholds: bool) -> "UnitModel":
+    from vj.expression.unit_model import UnitModel, load_unit_model
+
+    if model and thresholds:
+        raise click.UsageError("give --model or --thresholds, not both")
+    return UnitModel() if thresholds else load_unit_model(None if model == "bundled" else model)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -78,6 +93,7 @@ def run(
     face: int,
     point_model: str | None,
     model: str | None,
+    thresholds: bool,
     draw: str | None,
     plot: str | None,
     jobs: int | None,
@@ -91,14 +107,13 @@ def run(
     from vj.expression.display import plot_png
     from vj.expression.point_finder import PointFinder
     from vj.expression.recording import claim_drawing, write_frames
-    from vj.expression.unit_model import load_unit_model
     from vj.formats.outputs.atomic import atomic_write
     from vj.formats.outputs.kinds import FIGURE, MOVEMENTS
     from vj.formats.outputs.policy import Outputs
 
     progress = console(quiet)
     files = frame_files(sources)
-    units = load_unit_model(model)
+    units = _chosen_units(model, thresholds)
     outputs = Outputs([*files, model, point_model], force=force)
     if output not in (None, "-"):
         outputs.claim_file(output or "", MOVEMENTS)
@@ -148,7 +163,6 @@ def train(
 @express.command("eval", cls=Command)
 @click.argument("source", metavar="COHN_KANADE_DIR|CSV")
 @_unit_model
-@click.option("--thresholds", is_flag=True, help="Measure the built-in thresholds.")
 @click.option("--folds", type=click.IntRange(2, 1000), default=10, show_default=True, metavar="N")
 @_kernel
 @_point_model
@@ -168,14 +182,11 @@ def evaluate(
     force: bool,
 ) -> None:
     """Rates for each unit, and the confusion table. Without --model or --thresholds, cross-validate by person."""
-    if model and thresholds:
-        raise click.UsageError("give --model or --thresholds, not both")
     from vj.expression import study
     from vj.expression.point_finder import PointFinder
     from vj.expression.sequences import read_sequences
-    from vj.expression.unit_model import load_unit_model
 
-    given = load_unit_model(model) if model or thresholds else None
+    given = _chosen_units(model, thresholds) if model or thresholds else None
     measured = study.measure(read_sequences(source), PointFinder(point_model), jobs, console(quiet))
     results = study.figures(
         measured, [given] * len(measured) if given else study.models_by_fold(measured, folds, kernel)

@@ -10,7 +10,7 @@ from vj.expression.geometry import Points
 from vj.expression.parameters import Parameters, parameters_of
 from vj.expression.point_finder import PointFinder
 from vj.expression.tracking import Status, Tracker
-from vj.expression.unit_model import UnitModel
+from vj.expression.unit_model import UnitModel, load_unit_model
 from vj.expression.units import Units, active_units, expression_of
 from vj.formats.files import PathLike
 from vj.formats.frames import Frame, read_frames
@@ -75,7 +75,7 @@ def analyse(
 ) -> Iterator[Reading]:
     """`frames` are names and grey or BGR images. The first that shows the face is taken as neutral."""
     tracker = Tracker(finder, face)
-    model = model or UnitModel()
+    model = model or load_unit_model()
     neutral = None
     for source, image in frames:
         status, points = tracker.step(as_planes(image))

@@ -174,7 +174,7 @@ class _ShapeTrainer:
         shapes = np.array([view.points for view in views])
         places = shapes.mean(axis=0)
         errors = as_pairs(shapes - self._layouts(shapes, places))  # (views, points, 2)
-        reach = np.ceil(3 * errors.std(axis=0) + 2).astype(int).clip(max=MAX_REACH)
+        reach = np.ceil(3.5 * errors.std(axis=0) + 2).astype(int).clip(max=MAX_REACH)
         features = self._draw_features()
         levels = self._sample_levels(views, as_points(reach.astype(float)), features)
 

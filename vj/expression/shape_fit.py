@@ -19,8 +19,13 @@ from vj.expression.geometry import Points, as_pairs, as_points
 from vj.expression.point_model import PATCH_REACH, TABLE_UNITS, LandmarkDetector, ShapeModel
 from vj.formats.images import Pixels
 
-_SLACKS = (5.0, 3.5, 2.5, 2.0, 1.5)
+_SLACKS = (15.0, 10.0, 7.5, 6.0, 4.5)
 """In pixels: how far, round by round, a point may lie from where the shape puts it."""
+_SHARPNESS = 4.0
+"""Damped boosting understates its odds."""
+_LOOSENESS = 4.0
+"""On the covariance. Open mouths and raised brows are rarer by a Gaussian than they are in life."""
+_DOUBTFUL_SCORE = -3.0
 
 
 class _ScoreMap(NamedTuple):
@@ -64,13 +69,13 @@ class ShapeFit:
     def __init__(self, model: ShapeModel) -> None:
         self.places = as_points(np.array([detector.place for detector in model.detectors]))
         self._scorers = [_Scorer(detector) for detector in model.detectors]
-        self._covariance = np.array(model.covariance)
+        self._covariance = _LOOSENESS * np.array(model.covariance)
 
     def __call__(self, planes: Pixels, layout: Points) -> Points:
         """The points, given where they are expected. Those that are unsure, or that stray, follow the others."""
         maps = [scorer(planes, centre) for scorer, centre in zip(self._scorers, layout, strict=True)]
         variances = np.diag(self._covariance).clip(min=0).reshape(-1, 2).mean(axis=1)
-        spreads = np.sqrt(variances) + 2
+        spreads = 1.5 * np.sqrt(variances) + 6
         shape = layout
         for slack in _SLACKS:
             peaks = list(map(_peak, maps, shape, spreads))
@@ -85,11 +90,11 @@ class ShapeFit:
 def _peak(score_map: _ScoreMap, centre: complex, spread: float) -> _Peak:
     """The mean of the places, each weighted by exp(its score) and by a Gaussian around `centre`."""
     places, scores = score_map
-    log_weights = scores - np.abs(places - centre) ** 2 / (2 * spread**2)
+    log_weights = _SHARPNESS * scores - np.abs(places - centre) ** 2 / (2 * spread**2)
     weights = np.exp(log_weights - log_weights.max())
     weights /= weights.sum()
     mean = (weights * places).sum()
     scatter = float((weights * np.abs(places - mean) ** 2).sum())
-    # However sharp it is, a peak whose score is negative is probably not the point.
-    doubt = max(-(weights * scores).sum(), 0)
+    # However sharp it is, a peak whose score is so low is probably not the point.
+    doubt = _SHARPNESS * max(_DOUBTFUL_SCORE - (weights * scores).sum(), 0)
     return _Peak(mean, variance=0.3 + scatter + doubt)

@@ -10,6 +10,8 @@ from vj.formats.images import Pixels
 
 _SOFTNESS = 0.25
 """How far a point's movement carries through the skin, in eye distances."""
+_THICKEST_LIPS = 0.36
+"""A higher mouth is open already."""
 
 
 def _grid(shape: tuple[int, ...]) -> NDArray[np.complex64]:
@@ -65,33 +67,38 @@ def expression_moves(smile: float = 0, brows: float = 0, frown: float = 0, lids:
     return moves
 
 
-def _parted(face: Pixels, points: Points, gap: float, rng: np.random.Generator) -> tuple[Pixels, Points]:
-    """In a level face: the lips part by `gap` pixels, over teeth and darkness."""
+def _parted(
+    face: Pixels, points: Points, gap: float, upper_share: float, rng: np.random.Generator
+) -> tuple[Pixels, Points]:
+    """In a level face: the lips part by `gap` pixels, over teeth, a tongue and darkness."""
     left, right = points[MOUTH_CORNERS]
     grid = _grid(face.shape)
     along = (grid.real - (left + right).real / 2) / max((right - left).real / 2, 1)  # -1 and 1 at the corners.
     bulge = (1 - along**2).clip(0)
 
-    # The lips meet on a parabola through the corners. The upper one rises by 15% of the gap.
+    # The lips meet on a parabola through the corners. The upper one rises by its share of the gap.
     between_corners = left.imag + (right - left).imag * (along + 1) / 2
     sag = (0.62 * points[LIP_TOP] + 0.38 * points[LIP_BOTTOM]).imag - (left + right).imag / 2
     seam = between_corners + bulge * sag
-    rise = 0.15 * gap * bulge
+    opening = gap * bulge ** rng.uniform(0.5, 0.8)
+    rise = upper_share * opening
     depth = grid.imag - seam + rise  # Below the upper lip's new edge.
-    opening = gap * bulge**0.8
-    downwards = depth.clip(0, opening) - rise * np.exp(-((depth / 12) ** 2))
+    downwards = depth.clip(0, opening) - rise * np.exp(-((depth / (12 + gap * upper_share)) ** 2))
     stretched = _sampled(face, grid - 1j * downwards)
 
     middle_third = slice(len(face) // 3, -len(face) // 3)
     skin = float(np.median(face[middle_third, middle_third]))
-    teeth_length = rng.uniform(0.4, 1.2) * opening.clip(max=9)
-    teeth = (teeth_length - depth).clip(0, 1) * (bulge * 2.2 - 0.3).clip(0, 1)
+    teeth_length = rng.uniform(0.4 - upper_share, 1.2) * opening.clip(max=9)
+    height = opening - depth  # Above the lower lip.
+    lower_teeth = (_sometimes(0.4, 0, 6, rng) * bulge - height).clip(0, 1)
+    teeth = np.maximum((teeth_length - depth).clip(0, 1), lower_teeth) * (bulge * 2.2 - 0.3).clip(0, 1)
     teeth *= 1 - 0.35 * np.cos(along * rng.uniform(10, 14)) ** 8  # The lines between them.
-    inside = skin * (0.15 + teeth * _sometimes(0.85, 0.5, 1.3, rng))
+    tongue = (1 - height / (rng.uniform(0.3, 0.8) * gap)).clip(0, 0.5) * _sometimes(0.7, 0, 1.1, rng) * bulge
+    inside = skin * (0.12 + np.maximum(teeth * _sometimes(0.85, 0.5, 1.3, rng), tongue))
     opacity = np.minimum(depth + 0.5, opening - depth + 0.5).clip(0, 1) * opening.clip(0, 1)
 
     points = points.copy()
-    points[[LIP_TOP, LIP_BOTTOM]] += gap * np.array([-0.15j, 0.85j])
+    points[[LIP_TOP, LIP_BOTTOM]] += gap * np.array([-upper_share, 1 - upper_share]) * 1j
     return (stretched + (inside - stretched) * opacity).clip(0, 255).astype(np.uint8), points
 
 
@@ -103,21 +110,26 @@ def _sometimes(chance: float, low: float, high: float, rng: np.random.Generator)
 
 def with_random_expression(face: Pixels, points: Points, rng: np.random.Generator) -> tuple[Pixels, Points]:
     """A level face and its points, with some mix of a smile, moved brows and lids, thinner lips and an open mouth."""
-    smile = _sometimes(0.6, -0.4, 1.3, rng)
+    lip_height = ((points[LIP_BOTTOM] - points[LIP_TOP]) / _across(points)).imag
+    is_shut = lip_height < _THICKEST_LIPS
+    jaw = _sometimes(0.3 * is_shut, 0.1, 0.55, rng)
+    smile = rng.uniform(-0.6, 0.2) if jaw else _sometimes(0.6 * is_shut, -0.7, 1.3, rng)
     moves = expression_moves(
         smile=smile,
-        brows=_sometimes(0.3, 0, 1, rng),
+        brows=_sometimes(0.4, 0, 1.5, rng),
         frown=_sometimes(0.4, 0, 1.3, rng),
-        lids=_sometimes(0.7, -1.5, 0.8, rng),
+        lids=_sometimes(0.7, -1.5, 1.3, rng),
     )
-    lip_height = ((points[LIP_BOTTOM] - points[LIP_TOP]) / _across(points)).imag
-    thinning = _sometimes(0.6, 0, 0.55, rng) * lip_height
+    moves[geometry.MOUTH] += 0.35j * jaw
+    thinning = _sometimes(0.6, 0, 0.65, rng) * lip_height
     moves[[LIP_TOP, LIP_BOTTOM]] += thinning * np.array([0.45j, -0.55j])
     face, points = moved(face, points, moves)
 
-    chance_to_open = 0.6 if smile > 0.4 else 0.2
-    gap = _sometimes(chance_to_open, 0.03, 0.28, rng) * abs(_across(points))
-    return _parted(face, points, gap, rng) if gap else (face, points)
+    eye_distance = abs(_across(points))
+    if jaw:
+        return _parted(face, points, jaw * eye_distance, 0.4, rng)
+    gap = _sometimes(is_shut * (0.6 if smile > 0.4 else 0.1), 0.03, 0.28, rng) * eye_distance
+    return _parted(face, points, gap, 0.15, rng) if gap else (face, points)
 
 
 def relit(image: Pixels, points: Points, rng: np.random.Generator) -> Pixels:

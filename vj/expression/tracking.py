@@ -81,6 +81,7 @@ class Tracker:
         self._rank = face
         self._neutral: _View | None = None
         self._latest: _View | None = None
+        self._last_tracked: _View | None = None
         self._centre = 0j
         self._other_centres: list[complex] = []
 
@@ -97,6 +98,7 @@ class Tracker:
         view = _View.around(grey, points)
         self._neutral = self._neutral or view
         self._latest = _pinned(view, self._neutral)
+        self._last_tracked = view if status == "tracked" else self._last_tracked
         self._centre = points.mean()
         return status, view.frame.outside(self._latest.points)
 
@@ -115,12 +117,15 @@ class Tracker:
         return None if self._is_stranger(face, _View.around(grey, points)) else points
 
     def _is_stranger(self, face: Face, view: _View) -> bool:
-        """A face that turns up in another place must look like the neutral one."""
-        if not self._neutral or abs(face.centre - self._centre) < face.width:
+        """A face that turns up in another place, or after a cut, must look like the neutral or the last tracked one.
+
+        Between stills, an expression can change a face as much as a cut does, so there only the place tells.
+        """
+        if not self._neutral or (not self._last_tracked and abs(face.centre - self._centre) < face.width):
             return False
         seen = view.upper_face()
-        known = self._neutral.upper_face()
-        return bool((seen * known).sum() < _SAME_PERSON * np.linalg.norm(seen) * np.linalg.norm(known))
+        known = [own.upper_face() for own in (self._neutral, self._last_tracked) if own]
+        return all((seen * own).sum() < _SAME_PERSON * np.linalg.norm(seen) * np.linalg.norm(own) for own in known)
 
     def _chosen(self, faces: list[Face]) -> Face | None:
         """The nearest, but never a face that lies nearer to where somebody else was."""

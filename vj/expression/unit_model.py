@@ -1,6 +1,8 @@
 """One SVM for each action unit. Training needs scikit-learn; using a model does not."""
 
+import functools
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated
 
 import numpy as np
@@ -11,7 +13,7 @@ from vj.errors import VjError
 from vj.expression.parameters import PARAMETERS, Parameters
 from vj.expression.units import UNITS, Units, units_by_threshold
 from vj.formats.files import PathLike
-from vj.formats.versioned import StoredFormat
+from vj.formats.versioned import StoredFormat, only_adds_fields
 from vj.model.cascade import Part
 from vj.training.boosting.stump_svm import require_solver
 
@@ -24,7 +26,7 @@ _FEWEST_EXAMPLES = 2
 _Number = Annotated[float, Meta(ge=-1e12, le=1e12)]
 
 
-class Svm(Part, frozen=True):
+class Svm(Part, frozen=True, dict=True):
     """bias + the sum of weights x kernel(vectors, parameters): a dot product, or with a gamma the RBF kernel."""
 
     vectors: Annotated[tuple[tuple[_Number, ...], ...], Meta(min_length=1)]
@@ -36,9 +38,13 @@ class Svm(Part, frozen=True):
         if [len(vector) for vector in self.vectors] != [len(PARAMETERS)] * len(self.weights):
             raise ValueError(f"an SVM needs one weight and {len(PARAMETERS)} numbers for each vector")
 
+    @functools.cached_property
+    def _vectors(self) -> NDArray[np.float64]:
+        return np.array(self.vectors)
+
     def decision(self, parameters: Parameters) -> float:
         """Above 0 if the unit shows."""
-        vectors = np.array(self.vectors)
+        vectors = self._vectors
         kernel = np.exp(-self.gamma * ((vectors - parameters) ** 2).sum(axis=1)) if self.gamma else vectors @ parameters
         return float(kernel @ self.weights + self.bias)
 
@@ -47,6 +53,8 @@ class UnitModel(Part, frozen=True):
     """The SVMs, by their units' numbers."""
 
     svms: dict[int, Svm] = {}  # noqa: RUF012 - msgspec copies it
+    scales: Annotated[tuple[_Number, ...], Meta(min_length=len(PARAMETERS), max_length=len(PARAMETERS))] | None = None
+    """The SVMs see the parameters times these."""
 
     def __post_init__(self) -> None:
         if unknown := self.svms.keys() - UNITS:
@@ -54,7 +62,8 @@ class UnitModel(Part, frozen=True):
 
     def units(self, parameters: Parameters) -> Units:
         """Which units show. Those without an SVM come from the thresholds."""
-        return units_by_threshold(parameters) | {unit: svm.decision(parameters) > 0 for unit, svm in self.svms.items()}
+        scaled = parameters * (self.scales or 1)
+        return units_by_threshold(parameters) | {unit: svm.decision(scaled) > 0 for unit, svm in self.svms.items()}
 
     @property
     def origin(self) -> str:
@@ -96,12 +105,13 @@ def _fit_svm(values: NDArray[np.float64], labels: NDArray[np.bool_], kernel: str
     )
 
 
-_FORMAT = StoredFormat("vj-units", UnitModel)
+_FORMAT = StoredFormat("vj-units", UnitModel, migrations=(only_adds_fields,))
+_BUNDLED = Path(__file__).with_name("units.json")
 
 
-def load_unit_model(path: PathLike | None) -> UnitModel:
-    """The model in a file, or else one that judges by thresholds alone."""
-    return UnitModel() if path is None else _FORMAT.load(path)
+def load_unit_model(path: PathLike | None = None) -> UnitModel:
+    """The model in a file, or else the bundled one."""
+    return _FORMAT.load(path or _BUNDLED)
 
 
 def save_unit_model(model: UnitModel, path: PathLike) -> None:

@@ -12,7 +12,7 @@ from vj.formats.versioned import MAX_MODEL_BYTES
 from vj.model.model import Model
 from vj.model.scan_settings import ScanSettings
 
-DEFAULT_MODEL = "face"
+DEFAULT_MODEL = "face-multiview"
 _BUNDLED = Path(__file__).parent.parent / "models"
 _STOCK = (
     "OpenCV's stock cascades come with Debian's opencv-data, with the opencv-python 4 wheels, and from "

@@ -45,7 +45,8 @@ class _ForgivingCache(FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            # The public method would first load all of numba's library, which only compiling needs: 0.4 s.
+            return self._load_overload(signature, context)
         except Exception:  # Unpickling damaged bytes can raise anything.
             with contextlib.suppress(OSError):
                 self.flush()

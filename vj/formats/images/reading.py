@@ -39,7 +39,7 @@ _DAMAGE = (
     RuntimeError,
     struct.error,
 )
-_STRIP_ROWS = 512
+_STRIP_ROWS = 48
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -84,7 +84,7 @@ class Page(NamedTuple):
         if image.mode in ("L", "1") and not image.has_transparency_data and not colour:
             return np.array(image.convert("L") if image.mode == "1" else image)
         pixels = np.empty((image.height, image.width, 3) if colour else (image.height, image.width), np.uint8)
-        for top in range(0, image.height, _STRIP_ROWS):  # In strips, so that only the result takes much memory.
+        for top in range(0, image.height, _STRIP_ROWS):  # In strips, which stay in the cache.
             strip = _opaque_rgb(image.crop((0, top, image.width, min(top + _STRIP_ROWS, image.height))))
             pixels[top : top + _STRIP_ROWS] = strip[..., ::-1] if colour else _grey(strip)
         return pixels
