@@ -9,6 +9,7 @@ from vj.detection.cropping import Array, Octaves, Views, crop_steps, cut, stack_
 from vj.detection.network import Inference
 from vj.detection.suppression import suppressors_of
 from vj.formats.images import Pixels
+from vj.model.boxes import shares_inside
 from vj.model.verifier import FIRST_CLASS, FIT, NEAR, OFFSET_UNIT, OFFSETS, Network, Verifier, validate_verifier
 
 LEAST_NEAR = 0.08
@@ -18,6 +19,12 @@ SAME_BOX = 0.7
 SAME_OBJECT = 0.45
 """Intersection over union above which a box is merged into a better one."""
 LEAST_SCORE = 0.002
+LEAST_AGREEMENT = 0.05
+"""A look that passed over an object counts as if it gave this share of the others' fit."""
+NESTED = 0.75
+"""The share of the smaller box that lies in the larger."""
+NESTED_DOUBT = 0.5
+MOST_RIVALS = 512
 _MOST_OFFSET = 1.0
 
 
@@ -159,10 +166,11 @@ def _promising(judged: Judged) -> Array:
 def _merged(first_look: Judged, verdicts: list[Judged]) -> Verified:
     """Suppression with voting (Gidaris and Komodakis 2015): a group's box, fit and classes are means, weighted by fit.
 
-    Many proposals lead to a true object and few to a false one. With v the sum of `near` over the boxes of the first
-    look that join the group,
+    Many proposals lead to a true object and few to a false one, and every look at a true one agrees. With f the
+    group's mean of near x fit, w the best of those in its worst look, and v the sum of `near` over the boxes of the
+    first look that join it,
 
-        score = near x fit x sqrt((v + 0.1) / (v + 1)) x the class's probability
+        score = cube root of (f^2 w (v + 0.1) / (v + 1)) x the class's probability
     """
     judged = Judged(*(np.concatenate(parts) for parts in zip(*verdicts, strict=True)))
     fits = judged.near * judged.fit
@@ -180,7 +188,12 @@ def _merged(first_look: Judged, verdicts: list[Judged]) -> Verified:
     sums = np.zeros((len(leaders), values.shape[1]))
     np.add.at(sums, groups, weights[:, None] * values)
     boxes, mean_fits, probabilities = np.hsplit(sums / np.bincount(groups, weights)[:, None], [4, 5])
-    scores = mean_fits * np.sqrt((votes + 0.1) / (votes + 1)) * probabilities
+    looks = np.arange(len(verdicts)).repeat([len(verdict.fit) for verdict in verdicts])
+    best_fits = np.zeros((len(leaders), len(verdicts)))
+    np.maximum.at(best_fits, (groups, looks[order]), fits[order])
+    worst_fits = best_fits.min(axis=1, keepdims=True).clip(min=LEAST_AGREEMENT * mean_fits)
+    certainties = np.cbrt(mean_fits**2 * worst_fits * (votes + 0.1) / (votes + 1))
+    scores = _less_if_nested(boxes, certainties[:, 0], probabilities.argmax(axis=1))[:, None] * probabilities
 
     objects, classes = np.nonzero(scores >= LEAST_SCORE)
     ranking = np.argsort(-scores[objects, classes], kind="stable")
@@ -189,3 +202,11 @@ def _merged(first_look: Judged, verdicts: list[Judged]) -> Verified:
     is_likeliest = classes == probabilities.argmax(axis=1)[objects]
     neighbours = np.bincount(suppressors)[leaders]
     return Verified(boxes[objects], scores[objects, classes], classes, is_likeliest, neighbours[objects])
+
+
+def _less_if_nested(boxes: Array, scores: Array, classes: NDArray[np.intp]) -> Array:
+    """A box inside or around a surer one of its class is mostly a part of that object, or its surroundings."""
+    rivals = slice(MOST_RIVALS)
+    inner = np.maximum(shares_inside(boxes, boxes[rivals]), shares_inside(boxes[rivals], boxes).T)
+    is_rival = (inner > NESTED) & (scores[rivals] > scores[:, None]) & (classes[rivals] == classes[:, None])
+    return scores * (1 - NESTED_DOUBT * (is_rival * scores[rivals]).max(axis=1, initial=0))

@@ -15,11 +15,16 @@ from vj.formats.tables import TableWriter, label_as_text
 from vj.kernels.program import LEAF
 from vj.model.cascade import CHANNELS, Cascade, Feature, Lbp, Table, Tree
 from vj.model.model import Model
-from vj.model.verifier import Network
+from vj.model.verifier import MOST_LOOKS, Network
 
 _RUNTIME = Path(__file__).with_name("runtime.c")
 _TILTED_PLANE = len(CHANNELS)
 _CONSTANTS = {
+    "LEAST_AGREEMENT": verification.LEAST_AGREEMENT,
+    "MOST_LOOKS": MOST_LOOKS,
+    "MOST_RIVALS": verification.MOST_RIVALS,
+    "NESTED": verification.NESTED,
+    "NESTED_DOUBT": verification.NESTED_DOUBT,
     "LEAST_NEAR": verification.LEAST_NEAR,
     "LEAST_SCORE": verification.LEAST_SCORE,
     "SAME_BOX": verification.SAME_BOX,

@@ -1003,7 +1003,7 @@ static const float *run_network(const Viewer *viewer) {
 
 /* ---- Verification: vj/detection/verification.py ---- */
 
-typedef struct { Box box; double near, fit; } Judged;
+typedef struct { Box box; double near, fit; int look; } Judged;
 
 static double finite_or_zero(float value) { return value - value == 0 ? value : 0; }
 static double sigmoid(double logit) { return 0.5 + 0.5 * tanh(logit / 2); }
@@ -1030,7 +1030,7 @@ static Judged look(const Viewer *viewer, const Picture *octaves, Box box, int di
     for (int k = 0; k < class_count; k++) highest = MAX(highest, finite_or_zero(outputs[FIRST_CLASS + k]));
     for (int k = 0; k < class_count; k++) total += classes[k] = exp(finite_or_zero(outputs[FIRST_CLASS + k]) - highest);
     for (int k = 0; k < class_count; k++) classes[k] /= total;
-    Judged judged = {box, sigmoid(finite_or_zero(outputs[NEAR_LOGIT])), sigmoid(finite_or_zero(outputs[FIT_LOGIT]))};
+    Judged judged = {box, sigmoid(finite_or_zero(outputs[NEAR_LOGIT])), sigmoid(finite_or_zero(outputs[FIT_LOGIT])), 0};
     return judged;
 }
 
@@ -1048,10 +1048,10 @@ static int promising(const Judged *judged, int count, Box *boxes) {
     return keep_roots(boxes, count);
 }
 
-/* Suppression with voting. Writes an object for each likely class of each group, with the class in `link`. */
+/* Suppression with voting. Writes each group, with its likeliest class in `link`, and its classes' probabilities. */
 static int merge_verdicts(const Judged *verdicts, const double *classes, int verdict_count,
-                          const Judged *first_look, int proposal_count, Box *boxes, double *means, Box *objects) {
-    int count = 0, object_count = 0, class_count = MODEL.class_count;
+                          const Judged *first_look, int proposal_count, Box *boxes, Box *groups, double *means) {
+    int count = 0, group_count = 0, class_count = MODEL.class_count;
     for (int i = 0; i < verdict_count; i++) {
         boxes[count] = verdicts[i].box;
         boxes[count].score = verdicts[i].near * verdicts[i].fit;
@@ -1067,8 +1067,7 @@ static int merge_verdicts(const Judged *verdicts, const double *classes, int ver
     for (int leader = 0; leader < member_count; leader++) {
         if (boxes[leader].link != leader) continue;
         Box sum = {0, 0, 0, 0, 0, 0, 0, 0};
-        double total = 0, votes = 0;
-        int likeliest = 0;
+        double total = 0, votes = 0, best_fits[MOST_LOOKS] = {0}, worst_fit = 1;
         for (int k = 0; k < class_count; k++) means[k] = 0;
         for (int i = leader; i < count; i++) {
             if (boxes[i].link != leader) continue;
@@ -1079,14 +1078,34 @@ static int merge_verdicts(const Judged *verdicts, const double *classes, int ver
             sum.score += weight * boxes[i].score;
             for (int k = 0; k < class_count; k++) means[k] += weight * classes[boxes[i].order * class_count + k];
             total += weight;
+            double *best_fit = &best_fits[verdicts[boxes[i].order].look];
+            *best_fit = MAX(*best_fit, boxes[i].score);
         }
         divide_box(&sum, total);
-        for (int k = 0; k < class_count; k++) likeliest = means[k] > means[likeliest] ? k : likeliest;
-        for (int k = 0; k < class_count; k++) {
+        double fit = sum.score / total;
+        for (int k = 0; k < MODEL.judge_looks; k++) worst_fit = MIN(worst_fit, best_fits[k]);
+        sum.score = cbrt(fit * fit * MAX(worst_fit, LEAST_AGREEMENT * fit) * (votes + 0.1) / (votes + 1));
+        for (int k = 0; k < class_count; k++) means[k] /= total;
+        for (int k = 0; k < class_count; k++) sum.link = means[k] > means[sum.link] ? k : sum.link;
+        groups[group_count++] = sum;
+        means += class_count;
+    }
+    return group_count;
+}
+
+/* Writes an object for each likely class of each group, with the class in `link`. */
+static int list_objects(const Box *groups, const double *means, int group_count, Box *objects) {
+    int object_count = 0;
+    for (const Box *box = groups; box < groups + group_count; box++, means += MODEL.class_count) {
+        double rival = 0;
+        for (const Box *other = groups; other < groups + MIN(group_count, MOST_RIVALS); other++)
+            if (other->link == box->link && other->score > box->score && overlap(box, other, 1) > NESTED)
+                rival = MAX(rival, other->score);
+        for (int k = 0; k < MODEL.class_count; k++) {
             Box *object = &objects[object_count];
-            *object = sum;
-            object->score = sum.score / total * sqrt((votes + 0.1) / (votes + 1)) * (means[k] / total);
-            object->order = 2 * object_count + (k == likeliest);
+            *object = *box;
+            object->score = box->score * (1 - NESTED_DOUBT * rival) * means[k];
+            object->order = 2 * object_count + (k == box->link);
             object->link = k;
             object_count += object->score >= LEAST_SCORE;
         }
@@ -1109,7 +1128,9 @@ static void verify(Arena *arena, const Picture *picture, Candidates *candidates)
     Viewer screen = lay_out_viewer(arena, MODEL.screen), judge = lay_out_viewer(arena, MODEL.judge);
     Judged *first_look = TAKE(arena, Judged, MODEL.proposals), *later_look = TAKE(arena, Judged, MODEL.proposals);
     Judged *verdicts = TAKE(arena, Judged, most_verdicts);
-    double *classes = TAKE(arena, double, most_verdicts * MODEL.class_count), *means = TAKE(arena, double, MODEL.class_count);
+    double *classes = TAKE(arena, double, most_verdicts * MODEL.class_count);
+    double *means = TAKE(arena, double, most_verdicts * MODEL.class_count);
+    Box *groups = TAKE(arena, Box, most_verdicts);
     Box *boxes = TAKE(arena, Box, most_verdicts + MODEL.proposals), *objects = TAKE(arena, Box, most_verdicts * MODEL.class_count);
     if (!arena->memory) return;
 
@@ -1133,10 +1154,12 @@ static void verify(Arena *arena, const Picture *picture, Candidates *candidates)
         for (int i = 0; i < count; i++) {
             double *probabilities = is_judge ? classes + verdict_count++ * MODEL.class_count : NULL;
             results[i] = look(is_judge ? &judge : &screen, octaves, boxes[i], direction, probabilities);
+            results[i].look = number - MODEL.screen_looks;
         }
         latest = results;
     }
-    candidates->count = merge_verdicts(verdicts, classes, verdict_count, first_look, proposal_count, boxes, means, objects);
+    int group_count = merge_verdicts(verdicts, classes, verdict_count, first_look, proposal_count, boxes, groups, means);
+    candidates->count = list_objects(groups, means, group_count, objects);
     candidates->boxes = objects;
 }
 

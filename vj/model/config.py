@@ -112,6 +112,8 @@ class VerifierSettings(Section, frozen=True):
     survivors: Annotated[int, Meta(ge=10, le=100_000)] = 1200
     turns: bool | None = None
     crowd_balance: Share = 0.0
+    hardness: Annotated[float, Meta(ge=0, le=4)] = 0.6
+    parts: Annotated[float, Meta(ge=0, le=0.2)] = 0.0
     least_width: Annotated[float, Meta(ge=0, le=1e6)] = 0.0
 
 

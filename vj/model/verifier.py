@@ -33,7 +33,7 @@ _MOST_SIDE = 128
 _MOST_CHANNELS = 1024
 _MOST_ACTIVATIONS = 1 << 17
 _MOST_LAYERS = 32
-_MOST_LOOKS = 8
+MOST_LOOKS = 8
 _LONGEST_SHORTLIST = 100_000
 
 
@@ -107,8 +107,8 @@ def validate_verifier(verifier: Verifier, class_count: int) -> None:
         raise VjError(f"the verifier has {len(verifier.thresholds)} thresholds for {class_count} classes")
     if not all(0 < threshold < 1 for threshold in verifier.thresholds):
         raise VjError("the verifier's thresholds must be between 0 and 1")
-    if not all(1 <= looks <= _MOST_LOOKS for looks in (verifier.screen_looks, verifier.judge_looks)):
-        raise VjError(f"the verifier's looks must be from 1 to {_MOST_LOOKS}")
+    if not all(1 <= looks <= MOST_LOOKS for looks in (verifier.screen_looks, verifier.judge_looks)):
+        raise VjError(f"the verifier's looks must be from 1 to {MOST_LOOKS}")
     if not 1 <= verifier.shortlist <= _LONGEST_SHORTLIST:
         raise VjError(f"the verifier's shortlist must be from 1 to {_LONGEST_SHORTLIST:,}")
     _validate_network(verifier.screen, class_count, "the verifier's screen")

@@ -51,6 +51,8 @@ def plan_recipe(pictures: Sequence[LabelledPicture], proposals: Sequence[Boxes],
         proposals=config.scan.proposals or _proposal_count(pictures, proposals),
         shortlist=config.scan.shortlist or round(14 + 1.5 * crowd),
         crowd_balance=config.verifier.crowd_balance,
+        hardness=config.verifier.hardness,
+        part_share=config.verifier.parts,
         pool_pixels=_POOL_PIXELS_PER_GB * config.cascade.memory,
     )
     views = recipe.steps * recipe.shards * recipe.shard_size / len(sizes)

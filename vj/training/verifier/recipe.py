@@ -70,6 +70,10 @@ class Recipe(Struct, frozen=True):
     """An object is drawn in proportion to the size of its class to the power of minus this."""
     crowd_balance: Share = 0.0
     """The same for the number of objects in its picture."""
+    hardness: Annotated[float, Meta(ge=0, le=4)] = 0.6
+    """Candidates are drawn in proportion to their errors to this power."""
+    part_share: Annotated[float, Meta(ge=0, le=0.2)] = 0.0
+    """Of a batch, the share that is parts of objects, or far too much around them."""
     finishes_on_all: bool = True
     """Whether the last rounds learn the held-out pictures too."""
     pool_pixels: float = 120e6

@@ -27,9 +27,8 @@ Numbers = NDArray[np.intp]
 
 _RANDOM_SHARE = 0.1
 _FIRST_ERROR = 0.2
-_HARDNESS = 0.6
-"""Candidates are drawn in proportion to their errors to this power, plus a floor so that none is forgotten."""
 _ERROR_FLOOR = 0.01
+"""So that no candidate is forgotten."""
 _SHAKE = 0.15
 """The deviation of a candidate's random offsets, in OFFSET_UNIT."""
 _SCREEN_SAY = 0.4
@@ -126,10 +125,13 @@ class Sampler:
         if not len(self._candidates):
             random_count = recipe.shard_size - object_count
         proposed_count = recipe.shard_size - object_count - random_count
+        part_count = min(round(recipe.part_share * recipe.shard_size), object_count - 1)
         parts = [
             self._random_boxes(shards * random_count, rng),
-            self._jittered_objects(design, shards * object_count, rng),
+            self._jittered_objects(design, shards * (object_count - part_count), rng),
         ]
+        if part_count:
+            parts.append(self._parts_of_objects(shards * part_count, rng))
         if proposed_count:
             parts.append(self._hard_candidates(design, shards * proposed_count, candidates, rng))
         by_shard = np.argsort(np.concatenate([np.arange(len(boxes)) % shards for boxes, _, _ in parts]), kind="stable")
@@ -151,6 +153,15 @@ class Sampler:
         centres = centres_of(objects) + 0.8 * spreads * sizes * rng.standard_normal((count, 2))
         return np.hstack([centres - sizes / 2, sizes]), self._objects.pictures[chosen], np.full(count, -1)
 
+    def _parts_of_objects(self, count: int, rng: np.random.Generator) -> tuple[Boxes, Numbers, Numbers]:
+        """Such as an eye, or a head with its shoulders. Large objects have more to show, and are drawn more often."""
+        chosen = _draw(self._objects.boxes[:, 2].clip(max=200) ** 2, count, rng)
+        objects = self._objects.boxes[chosen]
+        is_part = rng.random((count, 1)) < 0.75
+        sizes = objects[:, 2:] * np.where(is_part, rng.uniform(0.15, 0.45, (count, 1)), rng.uniform(2.2, 4, (count, 1)))
+        centres = centres_of(objects) + np.maximum(objects[:, 2:], sizes / 2) * rng.uniform(-0.5, 0.5, (count, 2))
+        return np.hstack([centres - sizes / 2, sizes]), self._objects.pictures[chosen], np.full(count, -1)
+
     def _random_boxes(self, count: int, rng: np.random.Generator) -> tuple[Boxes, Numbers, Numbers]:
         pictures = rng.integers(len(self._frames), size=count)
         sizes = self._objects.boxes[rng.integers(len(self._classes), size=count), 2:]
@@ -162,7 +173,7 @@ class Sampler:
         self, design: Design, count: int, candidates: Candidates, rng: np.random.Generator
     ) -> tuple[Boxes, Numbers, Numbers]:
         """Each kind of candidate is drawn in proportion to its errors, and shaken a little."""
-        errors = candidates.errors[self._candidates].astype(np.float64) ** _HARDNESS
+        errors = candidates.errors[self._candidates].astype(np.float64) ** self._recipe.hardness
         correction_count = round(design.correction_share * count)
         proposals = 2 * _draw(errors[::2] + _ERROR_FLOOR, count - correction_count, rng)
         corrections = 2 * _draw(errors[1::2] + _ERROR_FLOOR / 10, correction_count, rng) + 1
