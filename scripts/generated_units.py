@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vj.expression.geometry import FaceFrame, Points
+from vj.expression.geometry import INNER_BROWS, FaceFrame, Points
 from vj.expression.parameters import parameters_of
 from vj.expression.point_finder import PointFinder
 from vj.expression.point_training import read_points
@@ -86,10 +86,13 @@ def finder_errors(table: Path) -> Points:
 
 
 def random_units(rng: np.random.Generator) -> set[int]:
+    """None, raised brows, any one or two, or those of an expression."""
     kind = rng.random()
     if kind < 0.3:
         return set()
-    if kind < 0.42:
+    if kind < 0.36:
+        return {1, 2}
+    if kind < 0.46:
         units = set(rng.choice(UNITS, rng.integers(1, 3)).tolist())
     else:
         units = {unit for unit, chance in PROTOTYPES[rng.integers(len(PROTOTYPES))].items() if rng.random() < chance}
@@ -107,6 +110,9 @@ def example(faces: Faces, errors: Points, rng: np.random.Generator) -> tuple[np.
     first, last = seen(person, *pose), seen(peak, *(pose + change))
     frame = FaceFrame.on_points(last, side=32)
     error = np.subtract(*errors[rng.integers(len(errors), size=2)]) * rng.uniform(0, ERROR_SHARE)
+    # FaceKit's brows part as they rise, more than many real ones do.
+    if 1 in units and 4 not in units:
+        error[INNER_BROWS] += rng.uniform(0, 0.02) * np.array([1, -1])
     return parameters_of(last + error * frame.eye_distance * frame.unit, first), units
 
 

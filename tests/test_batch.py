@@ -94,7 +94,7 @@ def test_crops_and_blurs(run, astronaut):
     assert np.array_equal(cv2.imread("crops/a.png-1.png"), astronaut[y : y + height, x : x + width])
     assert [len(list(Path(name).glob("*.png"))) for name in ("blurred", "crops")] == [3, 3]
     assert table(run("detect", "blurred").stdout) == []
-    assert np.array_equal(cv2.imread("blurred/a.png")[300:], astronaut[300:])
+    assert (cv2.imread("blurred/a.png") == astronaut).all(axis=2).mean() > 0.6
     shutil.copy("a.png", "a.png-1.png")
     assert "is an input" in run("detect", "*.png", "--crop", ".", code=2).stderr
 

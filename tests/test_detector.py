@@ -81,7 +81,7 @@ def test_face_cut_by_the_edge_is_found_and_clipped(astronaut):
 def test_settings_resolve_in_order(tmp_path):
     (tmp_path / "c.yaml").write_text("scan: {scale_factor: 1.3, step: 4}")
     settings, stored = (
-        vj.Detector(config=tmp_path / "c.yaml", step=1.5).settings,
+        vj.Detector("face", config=tmp_path / "c.yaml", step=1.5).settings,
         vj.load_model("face").presets["balanced"],
     )
     assert (settings.step, settings.scale_factor, settings.threshold) == (1.5, 1.3, stored.threshold)

@@ -22,7 +22,7 @@ def test_example_makefile_rebuilds_only_what_changed(problem, tmp_path):
     }
 
     def commands_run(*settings, code=0):
-        command = ["make", f"TRAIN_FLAGS=--config {problem / 'quick.yaml'}", *settings]
+        command = ["make", f"TRAIN_FLAGS=--config {problem / 'quick.yaml'} --no-verifier", *settings]
         result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert result.returncode == code, result.stderr
         return [line.split()[0] for line in result.stdout.splitlines() if line.startswith("vj-")]

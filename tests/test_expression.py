@@ -222,4 +222,5 @@ def test_outputs_of_runs_are_not_mixed(run, face):
     run("express", "run", "frames", "--draw", "drawn")
     run("express", "run", "frames/0.png", "--draw", "drawn")
     assert [path.name for path in Path("drawn").glob("*.png")] == ["frame-000000.png"]
-    assert "taken for a frame" in run("express", "run", "frames", "--plot", "frames/plot.png", code=2).stderr
+    for _ in range(2):
+        assert len(table(run("express", "run", "frames", "--plot", "frames/plot.png").stdout)) == 3

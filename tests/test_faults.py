@@ -71,7 +71,7 @@ def test_first_runs_at_once_and_without_a_cache(tmp_path, astronaut):
     (tmp_path / "locked" / "vj" / "kernels" / "__pycache__").touch()
     environment = os.environ | dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(tmp_path / "a.png"))
     environment.pop("NUMBA_CACHE_DIR", None)
-    command = [sys.executable, "-m", "vj", "detect", "../a.png"]
+    command = [sys.executable, "-m", "vj", "detect", "--model", "face", "../a.png"]
 
     def start(name):
         return subprocess.Popen(command, cwd=tmp_path / name, env=environment, stdout=subprocess.PIPE, text=True)

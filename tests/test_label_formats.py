@@ -124,7 +124,7 @@ def test_colour_is_used_when_it_tells_the_objects_apart(run, tmp_path):
         cv2.imwrite(f"images/{name}", cv2.cvtColor(image, cv2.COLOR_YCrCb2BGR))
     Path("quick.yaml").write_text("cascade: {max_learners: 24, positives: 2000, negatives: 2000}")
     words = ("train", "--positives", write_labels(tmp_path, "csv", labels), "--config", "quick.yaml", "-o", "m.json")
-    run(*words)
+    run(*words, "--no-verifier")
     assert vj.load_model("m.json").cascade.channels & {"red", "blue"}
     run("eval", "--truth", "boxes.csv", "--model", "m.json", "--require", "ap=0.9")
     run(*words, "--grey")

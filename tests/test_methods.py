@@ -10,9 +10,10 @@ import pytest
 import reference
 from msgspec.structs import replace
 from tiny_training import tiny_config
-from vj.detection.scaled_plan import scaled_features, scaled_window
 
 import vj
+from vj.detection.pyramid import Pyramid
+from vj.detection.scaling import scaled_features, scaled_window
 from vj.detection.suppression import group_by_overlap
 from vj.formats.config_yaml import load_config
 from vj.kernels.distances import city_block
@@ -101,7 +102,7 @@ def test_scaled_detector_equals_reference(scale, delta, rng):
     step, image = int(scale * delta + 0.5), rng.integers(0, 2, (height + 15, width + 30), np.uint8) * np.uint8(255)
     model, config = Model(Cascade((12, 9), (Stage((table,), -9.0),), 0.0)), Config(scan=ScanSettings(plan="scaled"))
     detector = vj.Detector(model, config=config, step=delta, min_size=12 * scale, max_size=12 * scale)
-    passed = detector.passing_windows(image)
+    passed = detector.pipeline.candidates(Pyramid(image), Workers(1))
     scaled = replace(table, feature=feature_at(scaled_features(feature_array([table.feature]), (12, 9), scale)[0]))
     expected = {}
     for y in range(0, 16, step):
