@@ -17,7 +17,7 @@ from matplotlib.ticker import NullLocator
 
 import vj
 
-CURVE_SETS = ("blood-cells", "insulators", "raccoon")
+CURVE_SETS = ("insulators", "microcontrollers", "raccoon")
 CURVE_SIZES = (10, 25, 50, 100)
 
 
