@@ -14,10 +14,20 @@ user/bin/pip wheel --quiet --no-deps --wheel-dir wheels "$checkout"
 
 for source in wheels/vj-*.whl "git+file://$checkout"; do
     user/bin/pip install --quiet "$source"
-    user/bin/vj-detect photo.jpg --config face --output found.csv
+    user/bin/vj-detect photo.jpg --output found.csv
     grep -q "^photo.jpg," found.csv
     user/bin/vj-train --quiet --config short.yaml --positives problem/signs --backgrounds problem/backgrounds --output m.json
     user/bin/vj-eval --truth problem/test/truth.csv --model m.json --report report > /dev/null
+    user/bin/vj convert m.json m.c
+    user/bin/vj explain photo.jpg --output why
     user/bin/pip uninstall --quiet --yes vj
     echo "Installed and ran: $source"
 done
+
+# The README's way to install beside another build of OpenCV, which must stay the only one.
+user/bin/pip uninstall --quiet --yes opencv-python-headless
+user/bin/pip install --quiet opencv-contrib-python-headless
+(cd "$checkout" && PATH="$scratch/user/bin:$PATH" bash -ec "$(grep -A1 '^pip install --no-deps' README.md)") > /dev/null
+user/bin/vj-detect photo.jpg --output found.csv
+test "$(user/bin/pip list 2> /dev/null | grep -c '^opencv')" = 1
+echo "Installed and ran beside another OpenCV"

@@ -60,3 +60,9 @@ def test_jobs_and_an_interruption_change_no_byte(streets, tmp_path, monkeypatch)
 
 def test_a_plain_cascade_needs_one_class(streets, run):
     assert "--label" in run("train", streets / "dataset", "--no-verifier", "--output", "m.json", code=2).output
+
+
+def test_a_picture_with_far_more_objects_than_in_training_is_counted_whole():
+    picture, objects = scenes.street(np.random.default_rng(0), 3)
+    detector = vj.Detector(Path(__file__).with_name("fixtures") / "model-2.json")
+    assert len(detector.detect(np.tile(picture, (4, 4, 1)))) == pytest.approx(16 * len(objects), abs=5)

@@ -1,5 +1,7 @@
 import re
+import shlex
 import shutil
+import tomllib
 from pathlib import Path
 
 import cv2
@@ -45,3 +47,9 @@ def test_every_flag_is_documented(name):
 def test_links_lead_somewhere():
     links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
     assert links and [link for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_install_without_opencv_names_every_other_dependency():
+    [names] = re.findall(r"^pip install --no-deps \.\npip install (.*)", (ROOT / "README.md").read_text(), re.MULTILINE)
+    required = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert shlex.split(names) == [own for own in required if not own.startswith("opencv")]

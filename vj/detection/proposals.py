@@ -25,6 +25,7 @@ BOX_SHARE = 0.8
 """A proposal's share of its window's width and height. The rest lets the cascade see the object's outline."""
 WINDOWS_PER_PROPOSAL = 8
 """Only so many of the best windows for each proposal take part in suppression, which bounds its time."""
+MOST_GROWTH = 16
 BEYOND_MAX_SIZE = 1.5
 """A proposal that is this much too wide may still be corrected to a width that is wanted."""
 
@@ -57,11 +58,16 @@ def scan(scanner: Scanner, pyramid: Pyramid, settings: ScanSettings, workers: Wo
     return find_candidates(scanner, pyramid, work_for(pyramid.shape, scanner.window, settings), workers)
 
 
+def growth(shape: tuple[int, ...], settings: ScanSettings) -> float:
+    """A picture that is larger than usual has more clutter and room for more objects, and gets more proposals."""
+    return min(max(shape[0] * shape[1] / (settings.usual_area or math.inf), 1), MOST_GROWTH)
+
+
 def propose(
     scanners: Sequence[Scanner], pyramid: Pyramid, settings: ScanSettings, workers: Workers = _ONE_THREAD
 ) -> Detections:
-    """Up to `settings.proposals` boxes, best first. A score is a window's margin over its cascade's last threshold."""
-    count = settings.proposals or SCAN.proposals or 0
+    """The best boxes, best first. A score is a window's margin over its cascade's last threshold."""
+    count = int((settings.proposals or SCAN.proposals or 0) * growth(pyramid.shape, settings))
     passed = [scan(scanner, pyramid, settings, workers) for scanner in scanners]
     windows = np.concatenate([found.boxes for found in passed])
     margins = np.concatenate(

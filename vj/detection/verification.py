@@ -14,6 +14,8 @@ from vj.model.verifier import FIRST_CLASS, FIT, NEAR, OFFSET_UNIT, OFFSETS, Netw
 
 LEAST_NEAR = 0.08
 """A box gets another look only if an object is at least this likely to be near."""
+LIKELY = 0.6
+"""The shortlist grows to as many boxes as have an object near with this chance, so that a crowd is counted whole."""
 SAME_BOX = 0.7
 """Intersection over union above which only the better of two boxes gets another look."""
 SAME_OBJECT = 0.45
@@ -134,11 +136,12 @@ class Verification:
         looks = [self._screen.look(octaves, frame, inside(proposals.astype(np.float64), frame), is_mirrored=False)]
         for number in range(1, verifier.screen_looks + verifier.judge_looks):
             is_mirrored = verifier.mirrors and number % 2 == 1
-            boxes = _promising(looks[-1])
+            boxes, likely_count = _promising(looks[-1])
             if number < verifier.screen_looks:
                 looks.append(self._screen.look(octaves, frame, boxes, is_mirrored))
             else:
-                looks.append(self._judge.look(octaves, frame, boxes[: verifier.shortlist], is_mirrored))
+                shortlist = boxes[: max(verifier.shortlist, likely_count)]
+                looks.append(self._judge.look(octaves, frame, shortlist, is_mirrored))
         return looks
 
     def calibrated(self, verified: Verified) -> Array:
@@ -154,13 +157,14 @@ class Verification:
         return np.where(verified.is_likeliest, scores, 0.499 * scores)
 
 
-def _promising(judged: Judged) -> Array:
-    """The corrected boxes that are worth another look, best first. The very best always is."""
+def _promising(judged: Judged) -> tuple[Array, int]:
+    """The corrected boxes that are worth another look, best first, and how many are LIKELY. The best always is."""
     order = np.argsort(-judged.near * (1 + judged.fit), kind="stable")
-    is_likely = judged.near[order] >= LEAST_NEAR
-    is_likely[0] = True
-    boxes = judged.boxes[order[is_likely]]
-    return boxes[suppressors_of(boxes, SAME_BOX) == np.arange(len(boxes))]
+    is_possible = judged.near[order] >= LEAST_NEAR
+    is_possible[0] = True
+    order = order[is_possible]
+    order = order[suppressors_of(judged.boxes[order], SAME_BOX) == np.arange(len(order))]
+    return judged.boxes[order], int((judged.near[order] >= LIKELY).sum())
 
 
 def _merged(first_look: Judged, verdicts: list[Judged]) -> Verified:

@@ -21,6 +21,8 @@ _RUNTIME = Path(__file__).with_name("runtime.c")
 _TILTED_PLANE = len(CHANNELS)
 _CONSTANTS = {
     "LEAST_AGREEMENT": verification.LEAST_AGREEMENT,
+    "LIKELY": verification.LIKELY,
+    "MOST_GROWTH": proposals.MOST_GROWTH,
     "MOST_LOOKS": MOST_LOOKS,
     "MOST_RIVALS": verification.MOST_RIVALS,
     "NESTED": verification.NESTED,
@@ -87,6 +89,7 @@ def _scan_fields(detector: Detector) -> dict[str, object]:
         "smallest_share": smallest_share,
         "threshold": -1e300 if detector.threshold is None else float(detector.threshold),
         "merge_overlap": settings.merge_overlap or 0,
+        "usual_area": settings.usual_area or 1e300,
     }
 
 

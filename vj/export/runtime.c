@@ -89,7 +89,7 @@ typedef struct {
     double box_width, box_height;
     /* The preset. A size of 0 is not set, and min_neighbors is then -1. */
     int plan, min_neighbors, drop_stages, late_stages;
-    double scale_factor, step, min_size, max_size, smallest_pixels, smallest_share, threshold, merge_overlap;
+    double scale_factor, step, min_size, max_size, smallest_pixels, smallest_share, threshold, merge_overlap, usual_area;
     /* The verifier, if `screen` is not null. */
     const Network *screen, *judge;
     const double *thresholds;
@@ -1039,6 +1039,7 @@ static int promising(const Judged *judged, int count, Box *boxes) {
     for (int i = 0; i < count; i++) {
         boxes[i] = judged[i].box;
         boxes[i].score = judged[i].near * (1 + judged[i].fit);
+        boxes[i].count = judged[i].near >= LIKELY;
         boxes[i].order = i;
     }
     sort_boxes(boxes, count, 1);
@@ -1119,27 +1120,31 @@ static int list_objects(const Box *groups, const double *means, int group_count,
     return object_count;
 }
 
+static int most_proposals(const Picture *picture) {
+    return (int)(MODEL.proposals * CLAMP((double)picture->width * picture->height / MODEL.usual_area, 1, MOST_GROWTH));
+}
+
 /* From the candidates to the objects, which take their place. */
 static void verify(Arena *arena, const Picture *picture, Candidates *candidates) {
-    int most_verdicts = MODEL.judge_looks * MIN(MODEL.shortlist, MODEL.proposals), verdict_count = 0;
+    int most = most_proposals(picture), most_verdicts = MODEL.judge_looks * most, verdict_count = 0;
     Picture octaves[CROP_OCTAVES];
     octaves[0] = *picture;
     for (int level = 1; level < CROP_OCTAVES; level++) octaves[level] = halved(arena, &octaves[level - 1], 1);
     Viewer screen = lay_out_viewer(arena, MODEL.screen), judge = lay_out_viewer(arena, MODEL.judge);
-    Judged *first_look = TAKE(arena, Judged, MODEL.proposals), *later_look = TAKE(arena, Judged, MODEL.proposals);
+    Judged *first_look = TAKE(arena, Judged, most), *later_look = TAKE(arena, Judged, most);
     Judged *verdicts = TAKE(arena, Judged, most_verdicts);
     double *classes = TAKE(arena, double, most_verdicts * MODEL.class_count);
     double *means = TAKE(arena, double, most_verdicts * MODEL.class_count);
     Box *groups = TAKE(arena, Box, most_verdicts);
-    Box *boxes = TAKE(arena, Box, most_verdicts + MODEL.proposals), *objects = TAKE(arena, Box, most_verdicts * MODEL.class_count);
+    Box *boxes = TAKE(arena, Box, most_verdicts + most), *objects = TAKE(arena, Box, most_verdicts * MODEL.class_count);
     if (!arena->memory) return;
 
     Box *windows = candidates->boxes;
     sort_boxes(windows, candidates->count, 1);
-    int count = MIN(candidates->count, WINDOWS_PER_PROPOSAL * MODEL.proposals);
+    int count = MIN(candidates->count, WINDOWS_PER_PROPOSAL * most);
     suppress(windows, count, SAME_PROPOSAL);
     count = keep_roots(windows, count);
-    int proposal_count = count = MIN(count, MODEL.proposals);
+    int proposal_count = count = MIN(count, most);
     for (int i = 0; i < count; i++) {
         resize(&windows[i], PROPOSAL_SHARE, PROPOSAL_SHARE);
         keep_inside(&windows[i], picture);
@@ -1150,7 +1155,9 @@ static void verify(Arena *arena, const Picture *picture, Candidates *candidates)
         int is_judge = number >= MODEL.screen_looks, direction = MODEL.mirrors && number % 2 ? -1 : 1;
         Judged *results = is_judge ? verdicts + verdict_count : later_look;
         count = promising(latest, count, boxes);
-        count = is_judge ? MIN(count, MODEL.shortlist) : count;
+        int likely_count = 0;
+        for (int i = 0; i < count; i++) likely_count += boxes[i].count;
+        count = is_judge ? MIN(count, MAX(MODEL.shortlist, likely_count)) : count;
         for (int i = 0; i < count; i++) {
             double *probabilities = is_judge ? classes + verdict_count++ * MODEL.class_count : NULL;
             results[i] = look(is_judge ? &judge : &screen, octaves, boxes[i], direction, probabilities);
@@ -1170,7 +1177,7 @@ static void find_objects(Arena *arena, const Picture *picture, Candidates *candi
     build_pyramid(arena, picture, &pyramid);
     Arena counting = {NULL, 0, 0};
     candidates->count = 0;
-    candidates->capacity = MODEL.screen ? 2 * WINDOWS_PER_PROPOSAL * MODEL.proposals
+    candidates->capacity = MODEL.screen ? 2 * WINDOWS_PER_PROPOSAL * most_proposals(picture)
                                         : 256 + (int)MIN(scan(&counting, MODEL.cascades, &pyramid, NULL) / 50, 5e6);
     candidates->boxes = TAKE(arena, Box, candidates->capacity);
     for (int number = 0; number < MODEL.cascade_count; number++) scan(arena, &MODEL.cascades[number], &pyramid, candidates);

@@ -36,6 +36,8 @@ class ScanSettings(Part, frozen=True):
     """With a verifier: how many boxes of a picture the cascades hand to it."""
     shortlist: Annotated[int, Meta(ge=1, le=100_000)] | None = None
     """How many of those its larger network sees."""
+    usual_area: Annotated[float, Meta(ge=1, le=1e12)] | None = None
+    """A picture with more pixels gets more proposals."""
     looks: Annotated[int, Meta(ge=1, le=8)] | None = None
     """How often that scores and corrects them."""
 

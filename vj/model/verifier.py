@@ -73,7 +73,7 @@ class Verifier(Part, frozen=True):
     thresholds: tuple[float, ...]
     """For each class, the least score that is reported by default."""
     shortlist: int
-    """The most boxes of a picture that the judge sees."""
+    """How many boxes of a picture the judge sees, unless more are likely objects."""
     mirrors: bool = False
     """Whether every second look is at the mirror image."""
     screen_looks: int = 1

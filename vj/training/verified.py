@@ -63,7 +63,7 @@ def train_verified(
     if not any(len(picture.boxes) and not picture.held_out for picture in pictures):
         raise VjError("the verifier has no object to learn from")
     class_count = max(len(dataset.index.classes), 1)
-    scan = config.scan.over(replace(SCAN, smallest=_smallest(dataset, pictures)))
+    scan = config.scan.over(replace(SCAN, smallest=_smallest(dataset, pictures), usual_area=_largest_area(dataset)))
     so_far = so_far or VerifierProgress(cascades=[])
     mean_positive = _train_cascades(dataset, pictures, config, scan, so_far, seed, workers, progress)
     proposals = _proposals(so_far.cascades, pictures, scan, workers, progress)
@@ -108,6 +108,12 @@ def _smallest(dataset: Dataset, pictures: Sequence[LabelledPicture]) -> tuple[fl
     return round(pixels * shrunk_by, 1), min(share, 1.0)
 
 
+def _largest_area(dataset: Dataset) -> float:
+    return max(
+        round(entry.width * entry.height * entry.shrunk_by**2) for entry in dataset.index.backgrounds if entry.truth
+    )
+
+
 def _train_cascades(
     dataset: Dataset,
     pictures: Sequence[LabelledPicture],
@@ -141,7 +147,7 @@ def _proposals(
     progress: Progress,
 ) -> list[Boxes]:
     scanners = [Scanner(cascade) for cascade in cascades]
-    settings = replace(scan, proposals=planning.MOST_PROPOSALS)
+    settings = replace(scan, proposals=planning.MOST_PROPOSALS, usual_area=None)
     found = workers.map(lambda picture: propose(scanners, Pyramid(picture.planes), settings).boxes, pictures)
     return list(progress.track("Proposing", found, len(pictures)))
 
