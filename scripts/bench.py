@@ -35,8 +35,8 @@ def best_of(repeats: int, job: Callable[[], Any], clock: Callable[[], float] = t
 
 
 class TestSet:
-    def __init__(self, truth: Path, oracle: str, tall: bool = False) -> None:
-        self.truth, self._oracle, self._tall = truth, oracle, tall
+    def __init__(self, truth: Path, oracle: str) -> None:
+        self.truth, self._oracle = truth, oracle
         self.paths = [str(picture.path) for picture in read_labels(truth).pictures]
         self.images = [read_image(path) for path in self.paths]
 
@@ -54,14 +54,14 @@ class TestSet:
         seconds, found = best_of(repeats, lambda: [detector.detect(image) for image in self.images])
         return seconds, [np.column_stack([own.boxes, own.scores]).tolist() for own in found]
 
-    def assess(self, found: list) -> Any:
+    def assess(self, found: list, tall: bool = False) -> Any:
         with tempfile.TemporaryDirectory() as folder:
             with open(f"{folder}/found.csv", "w", newline="") as file:
                 writer = TableWriter(file, COLUMNS)
                 for path, rows in zip(self.paths, found, strict=True):
                     for row in rows:
                         writer.write([path, *row])
-            return vj.evaluate(self.truth, detections=f"{folder}/found.csv", tall=self._tall)
+            return vj.evaluate(self.truth, detections=f"{folder}/found.csv", tall=tall)
 
 
 def ask_oracle(oracle: str | Path, images: dict[str, np.ndarray], calls: list) -> list:

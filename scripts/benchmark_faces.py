@@ -10,8 +10,8 @@ import vj
 from vj.model.scan_settings import PRESETS
 
 BASE = "cv2 frontalface_alt2"
-REPEATS = {"mit-cmu": 5, "fddb-dev": 2}
-SETS = {"mit-cmu": ((10, 50), ("face",)), "fddb-dev": ((100,), ("face", "face-multiview"))}
+REPEATS = {"mit-cmu": 2, "fddb-dev": 2}
+SETS = {"mit-cmu": ((10, 50), ("face", "face-multiview")), "fddb-dev": ((100,), ("face", "face-multiview"))}
 
 
 def main() -> None:
@@ -21,7 +21,7 @@ def main() -> None:
     args = parser.parse_args()
     figure = Figure(figsize=(11, 4.4), dpi=100, layout="constrained")
     for axes, (name, (counts, models)) in zip(figure.subplots(1, 2), SETS.items(), strict=True):
-        tests = bench.TestSet(args.data / "test" / name, args.oracle, tall=name == "fddb-dev")
+        tests = bench.TestSet(args.data / "test" / name, args.oracle)
         runs = {BASE: {"": tests.run_peer("frontalface_alt2")}}
         if args.yunet:
             runs["YuNet"] = {"": tests.run_peer(args.yunet)}
@@ -33,7 +33,9 @@ def main() -> None:
         for model, presets in runs.items():
             places = []
             for preset, (seconds, found) in presets.items():
-                curve, speed = tests.assess(found).curve, runs[BASE][""][0] / seconds
+                has_square_boxes = model in (BASE, "face")
+                curve = tests.assess(found, tall=has_square_boxes and name == "fddb-dev").curve
+                speed = runs[BASE][""][0] / seconds
                 line = f"{model + ' ' + preset:24}" + "".join(f"{curve.recall_at(count):8.1%}" for count in counts)
                 line += f"{seconds:9.3f} s{speed:8.1f}x"
                 if preset:

@@ -42,14 +42,14 @@ def batches() -> None:
         Path(f"many/{folder // 10}/{folder}").mkdir(parents=True)
         for number in range(1000):
             os.symlink(os.path.abspath("small.jpg"), f"many/{folder // 10}/{folder}/{number}.jpg")
-    measure("warming up", "detect small.jpg")
+    measure("warming up", "detect -m face small.jpg")
     for count, folder in ((10_000, "many/0"), (100_000, "many")):
-        measure(f"detect in {count:,} images", f"detect {folder} -o found.csv")
+        measure(f"detect in {count:,} images", f"detect -m face {folder} -o found.csv")
         rows = Path("found.csv").read_text().splitlines()
         Path("truth.csv").write_text("\n".join(row.rpartition(",")[0] for row in rows))
         measure(f"evaluate {count:,} images", "eval --truth truth.csv --detections found.csv")
     cv2.imwrite("large.jpg", np.tile(data.astronaut(), (20, 20, 1))[:10_000, :10_000])
-    measure("detect in 100 megapixels", "detect large.jpg")
+    measure("detect in 100 megapixels", "detect -m face large.jpg")
 
 
 def trainings() -> None:

@@ -66,3 +66,10 @@ def test_a_picture_with_far_more_objects_than_in_training_is_counted_whole():
     picture, objects = scenes.street(np.random.default_rng(0), 3)
     detector = vj.Detector(Path(__file__).with_name("fixtures") / "model-2.json")
     assert len(detector.detect(np.tile(picture, (4, 4, 1)))) == pytest.approx(16 * len(objects), abs=5)
+
+
+def test_a_plain_cascade_is_not_tried_on_a_few_held_out_objects(tmp_path):
+    scenes.write_labelled(tmp_path / "train", 12, np.random.default_rng(0))
+    log = Log()
+    model = vj.train(vj.prepare(tmp_path / "train", [], tmp_path / "dataset"), config=config(5), progress=log)
+    assert model.verifier and "tried against" not in log.text

@@ -30,6 +30,11 @@ _CROPPED = 0.85
 _UNBEATABLE = 0.97
 _WITHIN_REACH = 0.05
 """A long plain cascade can beat a verifier only if the short one that proposes comes this near on its own."""
+_FEWEST_TO_COMPARE = 30
+"""On fewer held-out objects, a plain cascade would win or lose by chance."""
+_RIVAL_LEARNERS = 300
+_RIVAL_PASSES = 0.5
+"""With these, the trial takes about as long as the verifier did."""
 
 
 def train(
@@ -114,6 +119,9 @@ def _better_plain_cascade(
     [precision, *others] = trained.precisions
     if others or config.verifier.use or not precision < _UNBEATABLE or time.monotonic() > shared["deadline"]:
         return None
+    held_out = (item for entry in dataset.index.backgrounds if entry.held_out for item in entry.truth)
+    if sum(item.label != IGNORED for item in held_out) < _FEWEST_TO_COMPARE:
+        return None
     proposer = trained.model
     fine_scan = ScanSettings(scale_factor=1.15, step=2, smallest=proposer.presets["balanced"].smallest)
     alone = Model(proposer.cascade, {"balanced": fine_scan}, box=proposer.box)
@@ -122,11 +130,16 @@ def _better_plain_cascade(
 
     progress: Progress = shared["progress"]
     progress.say("The cascade does nearly as well alone, so a longer one is tried against the verifier.")
-    model, record = train_plain(dataset, config, saved=None, state=State(), **shared)
+    short = replace(
+        config.with_verifier(False),
+        cascade=replace(config.cascade, max_learners=min(config.cascade.max_learners, _RIVAL_LEARNERS)),
+        mining=replace(config.mining, passes=min(config.mining.passes, _RIVAL_PASSES)),
+    )
+    model, record = train_plain(dataset, short, saved=None, state=State(), **shared)
     rival = held_out_precision(model, dataset, shared["workers"])
     winner = "the plain cascade" if rival >= precision else "the verifier"
     progress.say(f"Held-out average precision: {rival:.3f} plain, and {precision:.3f} verified. Keeping {winner}.")
-    return (model, record) if rival >= precision else None
+    return (model, {"config": short} | record) if rival >= precision else None
 
 
 def _kept(trained: Trained, dataset: Dataset, progress: Progress) -> tuple[Model, dict[str, Any]]:
