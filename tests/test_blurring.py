@@ -16,7 +16,7 @@ def detail(pixels):
 def test_the_box_and_the_head_around_it_keep_no_detail(rng):
     noise = rng.integers(0, 256, (200, 200, 3), np.uint8)
     blurred = blur_boxes(noise, np.array([[80.0, 80, 40, 40]]))
-    assert blurred[80:120, 80:120].std() < 5 and blurred[68:80, 92:108].std() < 5
+    assert blurred[80:120, 80:120].std() < 5 and blurred[71:80, 94:106].std() < 5
     assert (blurred[140:] == noise[140:]).all()
 
 

@@ -22,9 +22,9 @@ Boxes = NDArray[np.float64]
 
 _THRESHOLD_SHARE = 0.3
 """Of the thorough preset's own."""
-_HEAD = (1.5, 1.6)
+_HEAD = (1.35, 1.45)
 """The ellipse of a head with its hair and ears, in widths and heights of the face's box."""
-_HEAD_RISE = 0.12
+_HEAD_RISE = 0.1
 _BOX_MARGIN = 0.05
 _CELLS = 3
 _BRIDGED_FRAMES = 15
