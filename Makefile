@@ -43,10 +43,12 @@ build/face.json: configs/face.yaml build/face.csv
 	$(BIN)/vj-train --config $< --positives $(DATA)/faces/viola-jones-24x24.vec build/face.csv \
 		--backgrounds $(DATA)/backgrounds --output $@
 
-build/face-multiview.json: configs/face-multiview.yaml | $(INSTALLED)
-	mkdir -p build
-	$(BIN)/vj-train --config $< --positives $(DATA)/faces/wider/labels.csv --backgrounds $(DATA)/backgrounds \
-		--skip-bad --output $@
+build/fairface/labels.csv: scripts/fairface_scenes.py | $(INSTALLED)
+	$(BIN)/python $< $(DATA)/faces/fairface $(@D)
+
+build/face-multiview.json: configs/face-multiview.yaml build/fairface/labels.csv
+	$(BIN)/vj-train --config $< --positives $(DATA)/faces/wider/labels.csv build/fairface/labels.csv \
+		--backgrounds $(DATA)/backgrounds --skip-bad --output $@
 
 build/fairface-only.json: configs/face.yaml build/fairface-only.csv
 	$(BIN)/vj-train --config $< --positives build/fairface-only.csv --backgrounds $(DATA)/backgrounds --output $@

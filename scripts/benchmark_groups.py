@@ -28,7 +28,7 @@ def holds(boxes, points: np.ndarray) -> bool:
 
 def main() -> None:
     parser = bench.parser(__doc__)
-    parser.add_argument("models", nargs="*", default=["face", "face-multiview"])
+    parser.add_argument("models", nargs="*", default=["face-multiview", "face"])
     args = parser.parse_args()
     folder = args.data / "faces" / "fairface"
     with open(folder / "val.csv", newline="") as file:

@@ -39,11 +39,12 @@ int PREFIX_detect(const uint8_t *pixels, int width, int height, int stride, int 
 #ifndef VJ_HEADER_ONLY
 #include <math.h>
 
-/* A fused multiply-add rounds otherwise, and would move a value across a threshold now and then. */
+/* A fused multiply-add rounds otherwise, and would move a value across a threshold now and then.
+ * Without traps, gcc makes vector code of loops that compare. */
 #if defined(__clang__)
 #pragma STDC FP_CONTRACT OFF
 #elif defined(__GNUC__)
-#pragma GCC optimize("fp-contract=off")
+#pragma GCC optimize("fp-contract=off", "no-trapping-math")
 #endif
 #if defined(__cplusplus) || defined(_MSC_VER)
 #define restrict __restrict
