@@ -69,7 +69,7 @@ def test_a_picture_with_far_more_objects_than_in_training_is_counted_whole():
 
 
 def test_a_plain_cascade_is_not_tried_on_a_few_held_out_objects(tmp_path):
-    scenes.write_labelled(tmp_path / "train", 32, np.random.default_rng(0))
+    scenes.write_labelled(tmp_path / "train", 12, np.random.default_rng(0))
     log = Log()
     model = vj.train(vj.prepare(tmp_path / "train", [], tmp_path / "dataset"), config=config(5), progress=log)
     assert model.verifier and "tried against" not in log.text

@@ -162,6 +162,8 @@ class Config(Section, frozen=True):
         """For one class. A config that shapes a cascade or its scan is taken to want that cascade as it is."""
         if self.verifier.use is not None:
             return not self.verifier.use
+        if self.verifier != VerifierSettings():
+            return False
         cascade = replace(self.cascade, memory=CascadeSettings().memory)
         shaping = self.boosting, cascade, self.stages, self.pruning, self.scan.plan, self.dataset.box
         return shaping != (BoostingSettings(), CascadeSettings(), StageSettings(), Pruning(), None, None)
