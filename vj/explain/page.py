@@ -67,7 +67,7 @@ def _integral(window: Window) -> dict[str, Any]:
     """Of the model's first upright rectangle, or else of the window's middle."""
     pixels = grey_of(window.pixels)
     height, width = pixels.shape
-    upright = [own for own in window.cascade.features if isinstance(own, Haar) and not own.tilted]
+    upright = [feature for feature in window.cascade.features if isinstance(feature, Haar) and not feature.tilted]
     x, y, across, down = width // 4, height // 4, width // 2, height // 2
     if upright and window.feature_scale == 1:
         x, y, across, down, _ = upright[0].rectangles[0]
@@ -83,7 +83,9 @@ def _integral(window: Window) -> dict[str, Any]:
 
 def _features(window: Window) -> list[dict[str, Any]]:
     """A tree is shown by its root."""
-    numbered = [(number, own) for number, stage in enumerate(window.cascade.stages, 1) for own in stage.learners]
+    numbered = [
+        (number, learner) for number, stage in enumerate(window.cascade.stages, 1) for learner in stage.learners
+    ]
     rows = []
     for stage, learner in numbered[:_FEATURES_SHOWN]:
         feature = features_of(learner)[0]

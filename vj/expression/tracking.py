@@ -124,8 +124,8 @@ class Tracker:
         if not self._neutral or (not self._last_tracked and abs(face.centre - self._centre) < face.width):
             return False
         seen = view.upper_face()
-        known = [own.upper_face() for own in (self._neutral, self._last_tracked) if own]
-        return all((seen * own).sum() < _SAME_PERSON * np.linalg.norm(seen) * np.linalg.norm(own) for own in known)
+        known = [earlier.upper_face() for earlier in (self._neutral, self._last_tracked) if earlier]
+        return all((seen * rows).sum() < _SAME_PERSON * np.linalg.norm(seen) * np.linalg.norm(rows) for rows in known)
 
     def _chosen(self, faces: list[Face]) -> Face | None:
         """The nearest, but never a face that lies nearer to where somebody else was."""

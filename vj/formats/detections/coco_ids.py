@@ -40,8 +40,11 @@ def ids_in_truth(truth: PathLike, paths: Iterable[str], classes: Sequence[str]) 
     images = {}
     for path in paths:
         backwards = absolute_path(path).casefold().split(os.sep)[::-1]
-        fits = [(sum(takewhile(bool, map(eq, backwards, parts))), own) for parts, own in by_name.get(backwards[0], [])]
-        best = [own for length, own in fits if length == max(length for length, _ in fits)]
+        fits = [
+            (sum(takewhile(bool, map(eq, backwards, parts))), image_id)
+            for parts, image_id in by_name.get(backwards[0], [])
+        ]
+        best = [image_id for length, image_id in fits if length == max(length for length, _ in fits)]
         if len(best) != 1:
             raise VjError(f"{truth} has {'several pictures' if best else 'no picture'} that could be {path}")
         images[path] = best[0]
