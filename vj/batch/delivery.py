@@ -128,29 +128,32 @@ class Delivery:
         self._write(WRITERS[self._request.chosen_format](file, self._contents), self._run(self._inputs))
 
     def to_output(self) -> None:
-        """Results stream into OUTPUT.partial, and what is done is noted in OUTPUT.journal.partial."""
+        """Write to the file or folder that --output names."""
         output = self._request.output or ""
-        if self._live:
-            with wrap_os_errors(output, WriteError):
-                self._write_live(output)
-            return
-        notes = self._journal_path
         with wrap_os_errors(output, WriteError):
-            create_like(notes, output)
-            with open_journal(notes, self._settings(), self._job.sinks, self._request.resume) as journal:
-                results = journal.recalled_or_run(self._inputs, self._run)
-                try:
-                    if self._label_folder:
-                        self._write_folder(self._label_folder, results)
-                    else:
-                        self._write_file(output, results)
-                except IncompleteError:
-                    kept = "" if self._label_folder else f"; the rest are in {output}.partial"
-                    raise VjError(
-                        f"{output} is not written, as some inputs are bad{kept}. "
-                        "Add --resume once they are mended, or --resume --skip-bad"
-                    ) from None
-            notes.unlink()
+            if self._live:
+                self._write_live(output)
+            else:
+                self._write_resumably(output)
+
+    def _write_resumably(self, output: str) -> None:
+        """Results stream into OUTPUT.partial, and what is done is noted in OUTPUT.journal.partial."""
+        notes = self._journal_path
+        create_like(notes, output)
+        with open_journal(notes, self._settings(), self._job.sinks, self._request.resume) as journal:
+            results = journal.recalled_or_run(self._inputs, self._run)
+            try:
+                if self._label_folder:
+                    self._write_folder(self._label_folder, results)
+                else:
+                    self._write_file(output, results)
+            except IncompleteError:
+                kept = "" if self._label_folder else f"; the rest are in {output}.partial"
+                raise VjError(
+                    f"{output} is not written, as some inputs are bad{kept}. "
+                    "Add --resume once they are mended, or --resume --skip-bad"
+                ) from None
+        notes.unlink()
 
     def _write_live(self, output: str) -> None:
         """What a live source gave cannot be had again, so the output takes its name at the first frame, and stays."""
