@@ -5,50 +5,68 @@ from pathlib import Path
 
 import numpy as np
 
-from vj.expression.geometry import INNER_BROWS, FaceFrame, Points
+from vj.expression.geometry import BROWS, MIRRORED, FaceFrame, Points
 from vj.expression.parameters import parameters_of
 from vj.expression.point_finder import PointFinder
 from vj.expression.point_training import read_points
-from vj.expression.unit_model import Svm, UnitModel, save_unit_model
+from vj.expression.unit_model import Example, Svm, UnitModel, save_unit_model
 from vj.expression.units import UNITS
 
-FACES = 12_000
-VECTORS = 64
-GAMMA = 0.05
-PENALTY = 3.0
-MISS_COST = 2.0
+FACES = 30_000
+VECTORS = 96
+GAMMA = 0.025
+PENALTY = 10.0
+MISS_COST = 5.0
+"""A name needs several units at once, so one that is missed costs more than one too many in a moving face."""
+RESTING_COST = 4.0
 SHAPES = {
-    1: {"browInnerUp": 1},
-    2: {"browOuterUp": 1},
-    4: {"browDown": 1.5},
-    5: {"eyeWide": 0.7},
-    6: {"cheekSquint": 0.6, "eyeBlink": 0.15},
-    7: {"eyeSquint": 0.5, "eyeBlink": 0.15},
-    9: {"noseSneer": 0.8},
+    1: {"browInnerUp": 1.2},
+    2: {"browOuterUp": 0.6},
+    4: {"browDown": 2},
+    5: {"eyeWide": 1},
+    6: {"cheekSquint": 0.9, "eyeBlink": 0.15},
+    7: {"eyeSquint": 1.1, "eyeBlink": 0.2},
+    9: {"noseSneer": 1, "mouthShrugLower": 0.4, "cheekSquint": 0.5},
     10: {"mouthShrugUpper": 1},
-    12: {"mouthSmile": 0.9},
-    15: {"mouthFrown": 1},
-    17: {"mouthShrugLower": 0.7},
-    20: {"mouthStretch": 0.7},
+    12: {"mouthSmile": 1.15},
+    15: {"mouthFrown": 0.6},
+    17: {"mouthShrugLower": 0.6},
+    20: {"mouthStretch": 0.55},
     23: {"mouthPucker": 0.5},
-    24: {"mouthPress": 1},
-    25: {"mouthLowerDown": 0.7},
-    26: {"jawOpen": 0.3},
-    27: {"jawOpen": 0.7},
+    24: {"mouthPress": 0.7},
+    25: {"mouthLowerDown": 1, "mouthShrugUpper": 0.45},
+    26: {"jawOpen": 0.25},
+    27: {"jawOpen": 0.55, "mouthPucker": 0.6},
 }
 """At a unit's full strength. FaceKit has no shapes for 23, 25 and 26, so near ones stand in."""
-PROTOTYPES = (
-    {12: 1, 6: 0.7, 25: 0.6},
-    {1: 1, 4: 1, 15: 1, 17: 0.5},
-    {1: 1, 2: 1, 5: 0.8, 25: 1, 26: 0.5, 27: 0.5},
-    {4: 1, 7: 0.6, 5: 0.2, 23: 1, 24: 1, 17: 0.3},
-    {9: 0.85, 10: 0.4, 4: 0.7, 7: 0.8, 6: 0.3, 15: 0.3, 17: 0.5, 25: 0.3},
-    {1: 1, 2: 1, 4: 1, 5: 0.8, 20: 0.7, 25: 0.7, 26: 0.15},
-)
-"""The chance of each unit in happiness, sadness, surprise, anger, disgust and fear (Ekman and Friesen)."""
+PROTOTYPES = {
+    "happiness": {12: 1, 6: 0.8, 25: 0.75},
+    "sadness": {1: 1, 4: 1, 15: 1, 17: 0.4, 7: 0.25},
+    "surprise": {1: 1, 2: 1, 5: 0.9, 26: 1, 27: 0.7},
+    "anger": {4: 1, 7: 0.8, 5: 0.1, 23: 1, 24: 1, 17: 0.3},
+    "disgust": {9: 0.85, 10: 0.3, 4: 0.6, 7: 0.9, 6: 0.4, 17: 0.4, 25: 0.3, 20: 0.3},
+    "fear": {1: 1, 2: 1, 4: 1, 5: 0.9, 20: 0.5, 25: 0.9, 26: 0.4},
+}
+"""The chance of each unit in an expression (Ekman and Friesen)."""
 MOST_TURN = np.radians(18)
-ERROR_SHARE = 0.6
+STRENGTHS = (0.05, 1.2)
+UNEVENNESS = 0.5
+"""People differ in how far a unit moves each point: the deviation of its logarithm."""
+BROW_DRAW = (0.15, 0.6)
+"""FaceKit's brows draw together much further than real ones do, so they get this share of it."""
+ERROR_SHARE = 0.5
 """At most. Much of the finder's error is the same in two frames of one person, and cancels."""
+KINDS = {"resting": 25, "raised brows": 4, "any": 30} | dict.fromkeys(PROTOTYPES, 10) | {"fear": 15, "sadness": 12}
+"""How often each is drawn. Without units on their own, an SVM would judge by what usually comes with its unit."""
+CREASES = {4: (1, 0, 0), 9: (0.3, 0.5, 0.3), 6: (0, 0, 0.7), 12: (0, 0, 0.2)}
+"""FaceKit has no skin. These are how deep a unit makes the furrows of brow, nose and cheek, in shares of DEEPEST."""
+DEEPEST = 0.13
+SMOOTH_SHARE = 0.2
+"""Of faces: those too young, or too blurred, to show any furrow."""
+FURROW_NOISE = 0.02
+SHADOW_SHARE = 0.15
+"""Of faces: those whose light has moved, and casts a shadow between the brows."""
+IS_LEFT = np.arange(len(MIRRORED)) < MIRRORED
 
 
 class Faces:
@@ -63,6 +81,13 @@ class Faces:
             unit: sum(share * shapes[names == name].sum(axis=0) for name, share in parts.items())
             for unit, parts in SHAPES.items()
         }
+
+    def move(self, unit: int, rng: np.random.Generator) -> np.ndarray:
+        """As one person makes it, on both sides alike."""
+        gains = rng.normal(0, UNEVENNESS, self.neutral.shape)
+        move = rng.uniform(*STRENGTHS) * self.moves[unit] * np.exp(np.where(IS_LEFT[:, None], gains, gains[MIRRORED]))
+        move[BROWS, 0] *= rng.uniform(*BROW_DRAW)
+        return move
 
     def person(self, rng: np.random.Generator) -> np.ndarray:
         return self.neutral + np.tensordot(rng.standard_normal(len(self.identities)), self.identities, 1)
@@ -82,38 +107,45 @@ def finder_errors(table: Path) -> Points:
         if (found := finder.find(row.picture)) is not None:
             frame = FaceFrame.on_points(row.points, side=32)
             errors.append((frame.inside(found) - frame.inside(row.points)) / frame.eye_distance)
-    return np.array([own for own in errors if np.abs(own).mean() < 0.12])
+    return np.array([error for error in errors if np.abs(error).mean() < 0.12])
 
 
 def random_units(rng: np.random.Generator) -> set[int]:
     """None, raised brows, any one or two, or those of an expression."""
-    kind = rng.random()
-    if kind < 0.3:
+    kind = rng.choice(list(KINDS), p=np.divide(list(KINDS.values()), sum(KINDS.values())))
+    if kind == "resting":
         return set()
-    if kind < 0.36:
+    if kind == "raised brows":
         return {1, 2}
-    if kind < 0.46:
+    if kind == "any":
         units = set(rng.choice(UNITS, rng.integers(1, 3)).tolist())
     else:
-        units = {unit for unit, chance in PROTOTYPES[rng.integers(len(PROTOTYPES))].items() if rng.random() < chance}
+        units = {unit for unit, chance in PROTOTYPES[kind].items() if rng.random() < chance}
     if 27 in units:
         units.discard(26)
     return units | {25} if units & {26, 27} else units
 
 
-def example(faces: Faces, errors: Points, rng: np.random.Generator) -> tuple[np.ndarray, set[int]]:
+def random_furrows(units: set[int], rng: np.random.Generator) -> np.ndarray:
+    depths = sum(rng.uniform(0, DEEPEST) * np.array(CREASES[unit]) for unit in units & CREASES.keys())
+    noise = FURROW_NOISE * rng.uniform(0.3, 1.5) * rng.standard_normal(3)
+    noise[0] += rng.uniform(0, DEEPEST / 2) * (rng.random() < SHADOW_SHARE)
+    return depths * (rng.random() > SMOOTH_SHARE) + noise
+
+
+def example(faces: Faces, errors: Points, rng: np.random.Generator) -> Example:
     units = random_units(rng)
     person = faces.person(rng)
-    peak = person + sum(rng.uniform(0.3, 1.1) * faces.moves[unit] for unit in units)
+    peak = person + sum(faces.move(unit, rng) for unit in units)
     pose = rng.normal(0, 0.07, 2)
-    change = rng.normal(0, 0.05, 2) if units and rng.random() < 0.8 else rng.uniform(-MOST_TURN, MOST_TURN, 2)
+    change = rng.normal(0, 0.05, 2)
+    if rng.random() < (0.1 if units else 0.7):
+        change[rng.integers(2)] = rng.uniform(-MOST_TURN, MOST_TURN)
     first, last = seen(person, *pose), seen(peak, *(pose + change))
     frame = FaceFrame.on_points(last, side=32)
     error = np.subtract(*errors[rng.integers(len(errors), size=2)]) * rng.uniform(0, ERROR_SHARE)
-    # FaceKit's brows part as they rise, more than many real ones do.
-    if 1 in units and 4 not in units:
-        error[INNER_BROWS] += rng.uniform(0, 0.02) * np.array([1, -1])
-    return parameters_of(last + error * frame.eye_distance * frame.unit, first), units
+    parameters = parameters_of(last + error * frame.eye_distance * frame.unit, first)
+    return Example(parameters, random_furrows(units, rng), frozenset(units))
 
 
 def fit(examples: list) -> UnitModel:
@@ -122,13 +154,15 @@ def fit(examples: list) -> UnitModel:
     from sklearn.metrics.pairwise import rbf_kernel
     from sklearn.svm import LinearSVC
 
-    values = np.array([parameters for parameters, _ in examples])
+    values = np.array([[*example.parameters, *example.furrows] for example in examples])
     scales = (1 / values.std(axis=0)).round(1)
     vectors = KMeans(VECTORS, n_init=1, random_state=0).fit(values * scales).cluster_centers_.round(2)
     kernels = rbf_kernel(values * scales, vectors, gamma=GAMMA)
     svms = {}
     for unit in UNITS:
-        svm = LinearSVC(C=PENALTY, class_weight={True: MISS_COST}).fit(kernels, [unit in own for _, own in examples])
+        shows = np.array([unit in example.units for example in examples])
+        costs = np.where(shows, MISS_COST, [1 if example.units else RESTING_COST for example in examples])
+        svm = LinearSVC(C=PENALTY).fit(kernels, shows, sample_weight=costs)
         weights = tuple(svm.coef_.ravel().round(3).tolist())
         svms[unit] = Svm(tuple(map(tuple, vectors.tolist())), weights, round(svm.intercept_.item(), 3), GAMMA)
     return UnitModel(svms, scales=tuple(scales.tolist()))

@@ -12,13 +12,15 @@ import pytest
 
 import vj.expression
 from vj.expression.analysis import analyse
-from vj.expression.geometry import COLUMNS, anchors_of
+from vj.expression.furrows import NO_FURROWS, furrows_of
+from vj.expression.geometry import COLUMNS, INNER_BROWS, FaceFrame, anchors_of
 from vj.expression.parameters import parameters_of
 from vj.expression.point_finder import PointFinder
 from vj.expression.point_model import load_point_model, save_point_model
 from vj.expression.point_training import read_points
+from vj.expression.refinement import refined
 from vj.expression.synthesis import expression_moves
-from vj.expression.unit_model import UnitModel, fit_units, load_unit_model
+from vj.expression.unit_model import Example, UnitModel, fit_units, load_unit_model
 from vj.expression.units import UNITS, active_units, expression_of
 from vj.formats.video.reading import read_frames
 from vj.formats.video.writing import writing_video
@@ -49,6 +51,23 @@ def test_points_lie_on_the_face_at_any_tilt(face, finder, angle):
     turn = cv2.getRotationMatrix2D((320, 240), angle, 1)
     expected = np.column_stack([EYES_AND_MOUTH.real, EYES_AND_MOUTH.imag, np.ones(3)]) @ turn.T @ (1, 1j)
     assert np.abs(anchors_of(finder.find(cv2.warpAffine(face[0], turn, (640, 480)))) - expected).max() < 8
+
+
+def test_refinement_brings_stray_points_back(face, rng):
+    image, points = face
+    strayed = points + 4 * np.exp(2j * np.pi * rng.random(len(points)))
+    assert np.abs(refined(image, strayed, load_point_model().refinement) - points).mean() < 1.5
+
+
+def test_a_furrow_is_measured_and_a_shadows_edge_is_not(face):
+    points = FaceFrame.on_points(face[1], 192).inside(face[1])
+    column = round(points[INNER_BROWS].mean().real)
+    smooth, furrowed, shaded = np.full((3, 192, 192), 150, np.uint8)
+    furrowed[:, column : column + 2] = 100
+    shaded[:, column:] = 100
+    brow, nose, cheek = furrows_of(furrowed, points) - furrows_of(smooth, points)
+    assert brow > 0.15 and nose == cheek == 0
+    assert furrows_of(shaded, points) == pytest.approx(furrows_of(smooth, points))
 
 
 def test_parameters_ignore_the_heads_pose(face):
@@ -110,6 +129,7 @@ def test_face_that_leaves_is_lost_and_found_again(run, face):
     assert [row["status"] for row in rows] == ["found", "tracked", "tracked", "lost", "lost", "found", "tracked"]
     assert [row["expression"] for row in rows] == ["neutral"] * 3 + [""] * 2 + ["neutral"] * 2
     assert (rows[0]["units_from"], rows[0]["AU12"], rows[0]["AU6"]) == ("svm", "0", "0")
+    assert list(rows[0].items())[-3:] == [("brow_furrows", "0.0"), ("nose_furrows", "0.0"), ("cheek_furrows", "0.0")]
     assert len(list(read_frames("drawn.mp4"))) == 7 and cv2.imread("plot.png").std() > 0
     Path("bad.mp4").write_text("no video")
     assert "bad.mp4: not a video" in run("express", "run", "bad.mp4", code=1).stderr
@@ -146,7 +166,7 @@ def test_training_and_evaluation_on_a_cohn_kanade_folder(run, face, rng):
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_stored_svm_learns_a_unit_that_thresholds_lack(kernel, rng):
     values = rng.normal(0, 0.05, (300, 12))
-    model = fit_units([(row, frozenset([6] if row[3] > 0 else [])) for row in values[:200]], kernel)
+    model = fit_units([Example(row, NO_FURROWS, frozenset([6] if row[3] > 0 else [])) for row in values[:200]], kernel)
     assert np.mean([model.units(row)[6] == (row[3] > 0) for row in values[200:]]) > 0.9
     assert 6 not in UnitModel().units(values[0])
 

@@ -1,5 +1,6 @@
 """What users stored opens in every later release. A new format version adds a fixture; none is ever rewritten."""
 
+import gzip
 import random
 import shutil
 from pathlib import Path
@@ -58,6 +59,14 @@ def test_expression_formats_1(tmp_path):
     assert sample("point-model", "fixtures/points-1.json", tmp_path)[0] == pytest.approx(11.8 + 14.2j, abs=0.3)
     units = sample("unit-model", "fixtures/units-1.json", tmp_path)
     assert (units[6], units[9]) == (False, True)
+
+
+def test_point_model_format_2(tmp_path):
+    readers.furnish(tmp_path)
+    stored = gzip.decompress((FIXTURES / "points-2.json.gz").read_bytes())
+    assert readers.read("point-model", stored, tmp_path)[0] == pytest.approx(11.9 + 15.1j, abs=0.3)
+    with pytest.raises(vj.VjError, match="weights for each"):
+        readers.read("point-model", stored.replace(b"A" * 8, b"", 1), tmp_path)
 
 
 def test_unit_model_format_2(tmp_path):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from vj.errors import SettingError, VjError
+from vj.expression.furrows import Furrows
 from vj.expression.geometry import Points
 from vj.expression.parameters import Parameters, parameters_of
 from vj.expression.point_finder import PointFinder
@@ -24,6 +25,7 @@ class Movement(NamedTuple):
     points: Points
     parameters: Parameters
     units: Units
+    furrows: Furrows
 
     @property
     def expression(self) -> str:
@@ -78,13 +80,15 @@ def analyse(
     model = model or load_unit_model()
     neutral = None
     for source, image in frames:
-        status, points = tracker.step(as_planes(image))
-        if points is None:
+        status, seen = tracker.step(as_planes(image))
+        if seen is None:
             yield Reading(source, image, status, None)
             continue
-        neutral = points if neutral is None else neutral
-        parameters = parameters_of(points, neutral)
-        yield Reading(source, image, status, Movement(points, parameters, model.units(parameters)))
+        neutral = neutral or seen
+        parameters = parameters_of(seen.points, neutral.points)
+        furrows = seen.furrows - neutral.furrows
+        movement = Movement(seen.points, parameters, model.units(parameters, furrows), furrows)
+        yield Reading(source, image, status, movement)
 
 
 def analyse_files(

@@ -42,6 +42,7 @@ MOUTH = slice(12, 16)
 LEFT_EYE_CORNERS = [0, 1]
 RIGHT_EYE_CORNERS = [4, 5]
 OUTER_EYE_CORNERS = [0, 5]
+INNER_EYE_CORNERS = [1, 4]
 LID_TOPS = [2, 6]
 LID_BOTTOMS = [3, 7]
 OUTER_BROWS = [8, 11]
@@ -70,6 +71,11 @@ def eye_span(points: Points) -> float:
     """The distance between the eyes' outer corners."""
     left, right = points[OUTER_EYE_CORNERS]
     return float(abs(right - left))
+
+
+def mirrored(points: Points, width: int) -> Points:
+    """The points of the mirror image of a picture that is so wide."""
+    return width - 1 - points[MIRRORED].conj()
 
 
 def as_pairs(points: Points) -> NDArray[np.float64]:

@@ -12,6 +12,7 @@ from vj.detection.sweep import Sweep
 from vj.expression.gabor import SIDE, response_planes
 from vj.expression.geometry import MOUTH, FaceFrame, Points
 from vj.expression.point_model import PointModel, load_point_model
+from vj.expression.refinement import refined
 from vj.expression.shape_fit import ShapeFit
 from vj.formats.files import PathLike
 from vj.formats.images import Pixels, as_planes
@@ -51,6 +52,7 @@ class PointFinder:
         model = model if isinstance(model, PointModel) else load_point_model(model)
         self._anchors = ShapeFit(model.anchors)
         self._points = ShapeFit(model.points)
+        self._refinement = model.refinement
         self._sweep = Sweep([Detector("face", jobs=1)], angles=(0, -30, 30))
 
     def faces(self, grey: Pixels, wanted: int = 1) -> list[Face]:
@@ -85,7 +87,8 @@ class PointFinder:
         are_apart = abs(right_iris - left_iris) > 1
         frame = FaceFrame.on_eyes(np.array([left_iris, right_iris]) if are_apart else face.eyes, SIDE)
         layout = laid_out(self._points.places, frame.inside(np.array(mouth)).item())
-        return frame.outside(self._points(response_planes(frame.cut(grey)), layout))
+        points = frame.outside(self._points(response_planes(frame.cut(grey)), layout))
+        return refined(grey, points, self._refinement)
 
     def find(self, image: Pixels | PathLike, face: int = 1) -> Points | None:
         """The 16 points of the largest face, or of the `face`th largest, if there is one."""

@@ -1,22 +1,29 @@
 """What finds the points: for each, a boosted sum of tables over Gabor responses near it, and their usual shape."""
 
+import functools
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import numpy as np
 from msgspec import Meta, field
+from numpy.typing import NDArray
 
 from vj.errors import VjError
 from vj.expression.gabor import LEVELS, PLANES, SIDE
 from vj.expression.geometry import NAMES
 from vj.formats.files import PathLike
-from vj.formats.versioned import StoredFormat
+from vj.formats.versioned import StoredFormat, only_adds_fields
 from vj.model.cascade import Part
 
 PATCH_REACH = 10
 """How far from a point its features may lie, in pixels of the face's frame."""
 MAX_REACH = 28
 TABLE_UNITS = 100
+CELLS = 4
+ORIENTATIONS = 8
+_COORDINATES = 2 * len(NAMES)
+DESCRIPTION = (len(NAMES) + 4) * CELLS**2 * ORIENTATIONS + _COORDINATES
+"""How many numbers describe a shape: gradients around the points and four more places, and the points themselves."""
 _ANCHOR_COUNT = 3
 _BUNDLED = Path(__file__).with_name("points.json")
 
@@ -53,17 +60,38 @@ class ShapeModel(Part, frozen=True):
     """(2 x points, 2 x points): of each point's x and y about its place."""
 
 
+class RefinementStep(Part, frozen=True, dict=True):
+    """A linear map from a shape's description to its correction, in pixels."""
+
+    cell: Annotated[float, Meta(ge=1, le=20)]
+    weights: bytes
+    """Little-endian float16, as [description][coordinate]."""
+    biases: tuple[Annotated[float, Meta(ge=-1e3, le=1e3)], ...]
+
+    def __post_init__(self) -> None:
+        if len(self.biases) != _COORDINATES or len(self.weights) != 2 * DESCRIPTION * _COORDINATES:
+            raise ValueError(f"a step needs {_COORDINATES} biases and {DESCRIPTION} weights for each")
+        if not np.isfinite(self.matrix).all():
+            raise ValueError("a step's weights must be finite")
+
+    @functools.cached_property
+    def matrix(self) -> NDArray[np.float32]:
+        """(DESCRIPTION, coordinates): the weights."""
+        return np.frombuffer(self.weights, "<f2").astype(np.float32).reshape(DESCRIPTION, _COORDINATES)
+
+
 class PointModel(Part, frozen=True):
-    """The two steps from a face's box to its points."""
+    """The steps from a face's box to its points."""
 
     anchors: ShapeModel
     """The irises and the mouth."""
     points: ShapeModel
     faces: int
     """How many it was trained on."""
+    refinement: Annotated[tuple[RefinementStep, ...], Meta(max_length=16)] = ()
 
 
-_FORMAT = StoredFormat("vj-points", PointModel)
+_FORMAT = StoredFormat("vj-points", PointModel, migrations=(only_adds_fields,))
 
 
 def load_point_model(path: PathLike | None = None) -> PointModel:

@@ -1,7 +1,7 @@
 """Train a point model from faces whose 16 points are labelled.
 
 Each face gives many views, with other expressions, light and framing. For each point, GentleBoost then learns to tell
-the Gabor responses around it from those around other places nearby.
+the Gabor responses around it from those around other places nearby. Last, a regression learns to correct them all.
 """
 
 from collections.abc import Sequence
@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vj.errors import VjError, raise_together
-from vj.expression import synthesis
+from vj.expression import refinement
 from vj.expression.gabor import LEVELS, PLANES, SIDE, response_planes
-from vj.expression.geometry import COLUMNS, MIRRORED, MOUTH, FaceFrame, Points, anchors_of, as_pairs, as_points
+from vj.expression.geometry import COLUMNS, MOUTH, FaceFrame, Points, anchors_of, as_pairs, as_points
 from vj.expression.point_finder import laid_out
 from vj.expression.point_model import (
     MAX_REACH,
@@ -26,6 +26,8 @@ from vj.expression.point_model import (
     PointModel,
     ShapeModel,
 )
+from vj.expression.refinement_training import train_refinement
+from vj.expression.views import Framing, LabelledFace, random_view
 from vj.formats.annotations.locator import Locator
 from vj.formats.files import PathLike, read_text
 from vj.formats.images import Pixels, read_image
@@ -44,6 +46,9 @@ _FEATURES = 1200
 _FEATURES_TRIED = 150
 _SHRINKAGE = 0.5
 _WORKING_SIDE = 192
+_FRAMED_BY_BOX = Framing(SIDE, shift=0.08, log_scale=0.1, angle=0.17)
+_FRAMED_BY_IRISES = Framing(SIDE, shift=0.02, log_scale=0.03, angle=0.03)
+_FRAMED_BY_POINTS = Framing(refinement.SIDE, shift=0.02, log_scale=0.04, angle=0.03)
 
 # The random streams. Their numbers decide what a seed gives.
 _VIEW_STREAM = 0
@@ -52,6 +57,7 @@ _PLANE_STREAM = 2
 _OFFSET_STREAM = 3
 _SAMPLE_STREAM = 4
 _BOOSTING_STREAM = 5
+_REFINEMENT_STREAM = 6
 
 
 class PointsRow(NamedTuple):
@@ -60,13 +66,6 @@ class PointsRow(NamedTuple):
     where: str
     """Its file and line, for messages."""
     picture: Path
-    points: Points
-
-
-class LabelledFace(NamedTuple):
-    """A face cut out, and its points in those pixels."""
-
-    pixels: Pixels
     points: Points
 
 
@@ -124,22 +123,18 @@ def train_points(
         def train_shape(for_anchors: bool) -> ShapeModel:
             return _ShapeTrainer(for_anchors, seed, workers, progress).train(faces, views, learners)
 
+        def refinement_view(number: int) -> LabelledFace:
+            rng = np.random.default_rng([seed, _REFINEMENT_STREAM, _VIEW_STREAM, number])
+            return random_view(faces[number % len(faces)], _FRAMED_BY_POINTS, rng)
+
+        refinement_views = list(workers.map(refinement_view, range(2 * views)))
+        rng = np.random.default_rng([seed, _REFINEMENT_STREAM, _SAMPLE_STREAM])
         return PointModel(
-            anchors=train_shape(for_anchors=True), points=train_shape(for_anchors=False), faces=len(faces)
+            anchors=train_shape(for_anchors=True),
+            points=train_shape(for_anchors=False),
+            faces=len(faces),
+            refinement=train_refinement(refinement_views, rng, workers, progress),
         )
-
-
-class _Framing(NamedTuple):
-    """Standard deviations of the error in a face's frame."""
-
-    shift: float
-    """In eye distances."""
-    log_scale: float
-    angle: float
-
-
-_FRAMED_BY_BOX = _Framing(shift=0.08, log_scale=0.1, angle=0.17)
-_FRAMED_BY_IRISES = _Framing(shift=0.02, log_scale=0.03, angle=0.03)
 
 
 class _Features(NamedTuple):
@@ -168,7 +163,9 @@ class _ShapeTrainer:
 
     def train(self, faces: list[LabelledFace], view_count: int, learner_count: int) -> ShapeModel:
         def view(number: int) -> LabelledFace:
-            return self._view(faces[number % len(faces)], self._rng(_VIEW_STREAM, number))
+            framing = _FRAMED_BY_BOX if self.for_anchors else _FRAMED_BY_IRISES
+            pixels, points = random_view(faces[number % len(faces)], framing, self._rng(_VIEW_STREAM, number))
+            return LabelledFace(pixels, anchors_of(points) if self.for_anchors else points)
 
         views = list(self.workers.map(view, range(view_count)))
         shapes = np.array([view.points for view in views])
@@ -197,24 +194,6 @@ class _ShapeTrainer:
 
     def _rng(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, self.for_anchors, *purpose])
-
-    def _view(self, face: LabelledFace, rng: np.random.Generator) -> LabelledFace:
-        """The face with another expression and light, framed as badly as the step before this one does it."""
-        pixels, points = face
-        if rng.random() < 0.5:
-            pixels = np.ascontiguousarray(pixels[:, ::-1])
-            points = _WORKING_SIDE - 1 - points[MIRRORED].conj()
-        pixels, points = synthesis.with_random_expression(pixels, points, rng)
-
-        framing = _FRAMED_BY_BOX if self.for_anchors else _FRAMED_BY_IRISES
-        left, right, _ = anchors_of(points)
-        across = (right - left) * np.exp(complex(rng.normal(0, framing.log_scale), rng.normal(0, framing.angle)))
-        middle = (left + right) / 2 + across * complex(*rng.normal(0, framing.shift, 2))
-        frame = FaceFrame.on_eyes(middle + across * np.array([-0.5, 0.5]), SIDE)
-
-        points = frame.inside(points)
-        pixels = synthesis.relit(frame.cut(pixels), points, rng)
-        return LabelledFace(pixels, anchors_of(points) if self.for_anchors else points)
 
     def _layouts(self, shapes: Points, places: Points) -> Points:
         """Where the finder would expect each view's points, given a mouth that it has found a little off."""

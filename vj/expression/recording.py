@@ -14,8 +14,9 @@ from vj.batch.sinks import Copies, writing_copy
 from vj.errors import SettingError, VjError
 from vj.expression.analysis import Movement, Reading
 from vj.expression.display import draw_movement, draw_points
+from vj.expression.furrows import FURROWS
 from vj.expression.geometry import COLUMNS, Points, as_pairs
-from vj.expression.parameters import PARAMETERS
+from vj.expression.parameters import PARAMETERS, Parameters
 from vj.expression.point_finder import PointFinder
 from vj.expression.units import UNITS
 from vj.formats.frames import Frame
@@ -29,7 +30,7 @@ from vj.formats.video import is_video
 from vj.progress import Progress
 
 _NO_POINTS = [""] * len(COLUMNS)
-_MOVEMENT_COLUMNS = (*PARAMETERS, *(f"AU{unit}" for unit in UNITS), "expression", "units_from")
+_MOVEMENT_COLUMNS = (*PARAMETERS, *(f"AU{unit}" for unit in UNITS), "expression", "units_from", *FURROWS)
 _FRAME_NAME = re.compile(r"frame-\d{6,}\.png")
 
 WriteFrame = Callable[[Frame, Pixels], object]
@@ -38,6 +39,10 @@ WriteFrame = Callable[[Frame, Pixels], object]
 
 def _coordinates(points: Points) -> list[float]:
     return as_pairs(points).round(2).ravel().tolist()
+
+
+def _changes(values: Parameters) -> list[float]:
+    return (values.round(4) + 0).tolist()  # Adding 0 turns -0.0 into 0.0.
 
 
 @dataclass(frozen=True)
@@ -133,9 +138,9 @@ def write_frames(
     for number, (frame, (source, image, status, movement)) in enumerate(readings):
         if movement:
             has_face = True
-            parameters = (movement.parameters.round(4) + 0).tolist()  # Adding 0 turns -0.0 into 0.0.
             units = [int(movement.units[unit]) if unit in movement.units else "" for unit in UNITS]
-            cells = [*_coordinates(movement.points), number, status, *parameters, *units, movement.expression, origin]
+            cells = [*_coordinates(movement.points), number, status, *_changes(movement.parameters), *units]
+            cells += [movement.expression, origin, *_changes(movement.furrows)]
         else:
             cells = [*_NO_POINTS, number, status, *[""] * len(_MOVEMENT_COLUMNS)]
         table.write([as_text(source), *cells])

@@ -6,12 +6,11 @@ import numpy as np
 
 from vj.errors import VjError, listed
 from vj.expression import synthesis
-from vj.expression.analysis import analyse, frames_of
+from vj.expression.analysis import Movement, analyse, frames_of
 from vj.expression.geometry import FaceFrame, Points
-from vj.expression.parameters import Parameters, parameters_of
 from vj.expression.point_finder import PointFinder
 from vj.expression.sequences import Labelled
-from vj.expression.unit_model import UnitModel, fit_units
+from vj.expression.unit_model import Example, UnitModel, fit_units
 from vj.expression.units import EXPRESSIONS, UNITS, Units, active_units, expression_of
 from vj.formats.images import Pixels, as_planes
 from vj.parallel import Workers
@@ -21,11 +20,11 @@ _RELIGHTINGS = 2
 
 
 class Measured(NamedTuple):
-    """A sequence, and the parameters that tracking found in it."""
+    """A sequence, and the movements that tracking found in it."""
 
     sequence: Labelled
-    peak: Parameters
-    still: list[Parameters]
+    peak: Movement
+    still: list[Movement]
     """Of the first frame under other light: what no movement looks like, with the errors of measuring."""
 
 
@@ -37,20 +36,19 @@ def _measure(sequence: Labelled, finder: PointFinder) -> Measured | None:
         last = reading
     if not first.movement or not last.movement:
         return None
-    still = _still_parameters(as_planes(first.image), first.movement.points, finder)
-    return Measured(sequence, last.movement.parameters, still)
+    return Measured(sequence, last.movement, _still_movements(as_planes(first.image), first.movement.points, finder))
 
 
-def _still_parameters(grey: Pixels, points: Points, finder: PointFinder) -> list[Parameters]:
+def _still_movements(grey: Pixels, points: Points, finder: PointFinder) -> list[Movement]:
     frame = FaceFrame.on_points(points, side=256)
     neutral = frame.cut(grey)
-    neutral_points = frame.inside(points)
     rng = np.random.default_rng(0)
     still = []
     for _ in range(_RELIGHTINGS):
-        relit_points = finder.find(synthesis.relit(neutral, neutral_points, rng))
-        if relit_points is not None:
-            still.append(parameters_of(relit_points, neutral_points))
+        relit = synthesis.relit(neutral, frame.inside(points), rng)
+        first, second = analyse([("", neutral), ("", relit)], finder, UnitModel())
+        if first.movement and second.movement:
+            still.append(second.movement)
     return still
 
 
@@ -71,8 +69,8 @@ def measure(
 
 def train_units(measured: list[Measured], kernel: str = "linear") -> UnitModel:
     """Train on each sequence's peak, and on its relit first frames as examples of no unit at all."""
-    peaks = [(item.peak, item.sequence.units) for item in measured]
-    stills = [(still, frozenset[int]()) for item in measured for still in item.still]
+    peaks = [Example(item.peak.parameters, item.peak.furrows, item.sequence.units) for item in measured]
+    stills = [Example(still.parameters, still.furrows, frozenset()) for item in measured for still in item.still]
     return fit_units(peaks + stills, kernel)
 
 
@@ -108,7 +106,8 @@ def figures(measured: list[Measured], models: list[UnitModel]) -> dict[str, Any]
     Rates are in percent. The confusion table goes from the truth to what was said.
     """
     verdicts = [
-        _Verdict(item.sequence, model, model.units(item.peak)) for item, model in zip(measured, models, strict=True)
+        _Verdict(item.sequence, model, model.units(item.peak.parameters, item.peak.furrows))
+        for item, model in zip(measured, models, strict=True)
     ]
     confusion = {truth: dict.fromkeys(EXPRESSIONS, 0) for truth in EXPRESSIONS}
     for verdict in verdicts:

@@ -5,11 +5,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vj.expression import geometry
-from vj.expression.geometry import LIP_BOTTOM, LIP_TOP, MOUTH_CORNERS, FaceFrame, Points, eye_centres
+from vj.expression.geometry import (
+    LIP_BOTTOM,
+    LIP_TOP,
+    MOUTH_CORNERS,
+    FaceFrame,
+    Points,
+    as_pairs,
+    as_points,
+    eye_centres,
+)
 from vj.formats.images import Pixels
 
-_SOFTNESS = 0.25
+_SKIN_REACH = 0.25
 """How far a point's movement carries through the skin, in eye distances."""
+_LID_REACH = 0.11
+"""Lids and lips move against each other, and with a longer reach would bend all that is around them."""
 _THICKEST_LIPS = 0.36
 """A higher mouth is open already."""
 
@@ -32,13 +43,13 @@ def _sampled(image: Pixels, places: NDArray[np.complexfloating]) -> Pixels:
     return np.asarray(cv2.remap(image, xs, ys, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), np.uint8)
 
 
-def moved(image: Pixels, points: Points, moves: Points) -> tuple[Pixels, Points]:
+def moved(image: Pixels, points: Points, moves: Points, reach: float = _SKIN_REACH) -> tuple[Pixels, Points]:
     """The face and its points after `moves`, which are in eye distances along the face's axes.
 
     The skin between the points follows by interpolation with Gaussian radial basis functions.
     """
     targets = points + moves * _across(points)
-    softness = _SOFTNESS * abs(_across(points))
+    softness = reach * abs(_across(points))
 
     def gaussian(distances: NDArray[np.floating]) -> NDArray[np.floating]:
         return np.exp(-(distances**2) / (2 * softness**2))
@@ -86,15 +97,13 @@ def _parted(
     downwards = depth.clip(0, opening) - rise * np.exp(-((depth / (12 + gap * upper_share)) ** 2))
     stretched = _sampled(face, grid - 1j * downwards)
 
-    middle_third = slice(len(face) // 3, -len(face) // 3)
-    skin = float(np.median(face[middle_third, middle_third]))
     teeth_length = rng.uniform(0.4 - upper_share, 1.2) * opening.clip(max=9)
     height = opening - depth  # Above the lower lip.
     lower_teeth = (_sometimes(0.4, 0, 6, rng) * bulge - height).clip(0, 1)
     teeth = np.maximum((teeth_length - depth).clip(0, 1), lower_teeth) * (bulge * 2.2 - 0.3).clip(0, 1)
     teeth *= 1 - 0.35 * np.cos(along * rng.uniform(10, 14)) ** 8  # The lines between them.
     tongue = (1 - height / (rng.uniform(0.3, 0.8) * gap)).clip(0, 0.5) * _sometimes(0.7, 0, 1.1, rng) * bulge
-    inside = skin * (0.12 + np.maximum(teeth * _sometimes(0.85, 0.5, 1.3, rng), tongue))
+    inside = _skin(face) * (0.12 + np.maximum(teeth * _sometimes(0.85, 0.5, 1.3, rng), tongue))
     opacity = np.minimum(depth + 0.5, opening - depth + 0.5).clip(0, 1) * opening.clip(0, 1)
 
     points = points.copy()
@@ -108,27 +117,104 @@ def _sometimes(chance: float, low: float, high: float, rng: np.random.Generator)
     return value if rng.random() < chance else 0.0
 
 
+def _with_painted_eyes(face: Pixels, points: Points, rng: np.random.Generator) -> Pixels:
+    """In a level face: new eyeballs between the lids. A warp stretches the iris, where real lids slide over it."""
+    eye_distance = abs(_across(points))
+    grid = _grid(face.shape)
+    radius = eye_distance * rng.uniform(0.085, 0.11)
+    gaze = eye_distance * complex(rng.normal(0, 0.02), rng.normal(-0.025, 0.012))
+    skin = _skin(face)
+    white = skin * rng.uniform(0.75, 1.3)
+    iris = skin * rng.uniform(0.1, 0.6)
+    pupil_radius = radius * rng.uniform(0.25, 0.6)
+    glints = radius * as_points(rng.normal(0, 0.3, (rng.integers(4), 2)))
+    lid_shadow = rng.uniform(0.2, 0.8)
+    painted = face.astype(np.float32)
+    for left, right, top, bottom in (points[geometry.LEFT_EYE], points[geometry.RIGHT_EYE]):
+        middle = (left + right) / 2
+        along = (grid.real - middle.real) / max((right - left).real / 2, 1)
+        bulge = (1 - along**2).clip(0) ** 0.8
+        between_corners = middle.imag + (right - left).imag * along / 2
+        below_top = grid.imag - between_corners - bulge * (top - middle).imag
+        above_bottom = between_corners + bulge * (bottom - middle).imag - grid.imag
+
+        from_pupil = grid - middle - gaze
+        distance = np.abs(from_pupil)
+        ball = white * (0.6 + 0.4 * bulge)
+        ball += (iris - ball) * (radius - distance + 0.5).clip(0, 1)
+        ball *= 1 - 0.7 * (pupil_radius - distance + 0.5).clip(0, 1)
+        ball *= 1 - lid_shadow * np.exp(-below_top.clip(0) / 1.5)
+        for glint in glints:
+            ball += 200 * (1.2 - np.abs(from_pupil - glint)).clip(0, 1)
+        painted += (ball - painted) * np.minimum(below_top, above_bottom).clip(0, 1)
+    return painted.clip(0, 255).astype(np.uint8)
+
+
+def _skin(face: Pixels) -> float:
+    middle_third = slice(len(face) // 3, -len(face) // 3)
+    return float(np.median(face[middle_third, middle_third]))
+
+
+def _wrinkled(face: Pixels, points: Points, rng: np.random.Generator) -> Pixels:
+    """In a level face: dark lines where expressions crease the skin, which a warp alone never shows."""
+    eye_distance = abs(_across(points))
+    between_brows = points[geometry.INNER_BROWS].mean()
+    left_corner, right_corner = points[MOUTH_CORNERS]
+    # Each kind's centre and half of its length, and how far its lines scatter.
+    kinds = (
+        (between_brows - 0.05j * eye_distance, 0.13j, 0.07),
+        (between_brows - 0.35j * eye_distance, 0.5, 0.07),
+        (eye_centres(points).mean(), 0.1, 0.06),
+        (left_corner - (0.05 + 0.2j) * eye_distance, 0.1 - 0.22j, 0.03),
+        (right_corner + (0.05 - 0.2j) * eye_distance, 0.1 + 0.22j, 0.03),
+        (points[LIP_BOTTOM] + 0.13j * eye_distance, 0.2, 0.03),
+    )
+    shade = np.zeros(face.shape, np.float32)
+    for centre, reach, scatter in kinds:
+        for _ in range(rng.integers(1, 4) * (rng.random() < 0.3)):
+            middle = centre + eye_distance * complex(*rng.normal(0, scatter, 2))
+            half = eye_distance * reach * np.exp(complex(*rng.normal(0, (0.3, 0.15))))
+            start, end = np.rint(as_pairs(np.array([middle - half, middle + half]))).astype(int).tolist()
+            cv2.line(shade, start, end, rng.uniform(0.1, 0.5), thickness=2)
+    return (face * (1 - cv2.GaussianBlur(shade, (0, 0), rng.uniform(0.8, 2)))).astype(np.uint8)
+
+
+def _random_moves(smile: float, rng: np.random.Generator) -> Points:
+    moves = expression_moves(smile=smile, brows=_sometimes(0.35, 0, 1.5, rng), frown=_sometimes(0.4, 0, 1.6, rng))
+    moves[geometry.INNER_BROWS] -= 1j * _sometimes(0.2, 0, 0.14, rng)
+    moves[MOUTH_CORNERS] += _sometimes(0.4, -0.1, 0.1, rng) * np.array([-1, 1])
+    moves[MOUTH_CORNERS] += 1j * _sometimes(0.3, 0, 0.1, rng)
+    moves[geometry.MOUTH] -= 1j * _sometimes(0.25, 0, 0.15, rng)
+    return moves
+
+
 def with_random_expression(face: Pixels, points: Points, rng: np.random.Generator) -> tuple[Pixels, Points]:
     """A level face and its points, with some mix of a smile, moved brows and lids, thinner lips and an open mouth."""
+    eye_distance = abs(_across(points))
     lip_height = ((points[LIP_BOTTOM] - points[LIP_TOP]) / _across(points)).imag
     is_shut = lip_height < _THICKEST_LIPS
     jaw = _sometimes(0.3 * is_shut, 0.1, 0.55, rng)
-    smile = rng.uniform(-0.6, 0.2) if jaw else _sometimes(0.6 * is_shut, -0.7, 1.3, rng)
-    moves = expression_moves(
-        smile=smile,
-        brows=_sometimes(0.4, 0, 1.5, rng),
-        frown=_sometimes(0.4, 0, 1.3, rng),
-        lids=_sometimes(0.7, -1.5, 1.3, rng),
-    )
+    smile = rng.uniform(-0.6, 0.2) if jaw else _sometimes(0.5 * is_shut, -0.5, 1.3, rng)
+    moves = _random_moves(smile, rng)
     moves[geometry.MOUTH] += 0.35j * jaw
-    thinning = _sometimes(0.6, 0, 0.65, rng) * lip_height
-    moves[[LIP_TOP, LIP_BOTTOM]] += thinning * np.array([0.45j, -0.55j])
     face, points = moved(face, points, moves)
 
-    eye_distance = abs(_across(points))
+    moves = np.zeros_like(moves)
+    thinning = _sometimes(0.6, 0, 0.65, rng) * lip_height
+    moves[[LIP_TOP, LIP_BOTTOM]] += thinning * np.array([0.45j, -0.55j])
+
+    opening = (points[geometry.LID_BOTTOMS] - points[geometry.LID_TOPS]).imag.mean() / eye_distance
+    has_new_eyes = rng.random() < 0.5
+    widening = rng.uniform(0.05, 0.28) - opening if has_new_eyes else rng.uniform(-0.6, 0.2) * opening
+    upper_share = rng.uniform(0.6, 1) if widening > 0 else rng.uniform(0.3, 0.8)
+    moves[geometry.LID_TOPS] -= 1j * widening * upper_share
+    moves[geometry.LID_BOTTOMS] += 1j * widening * (1 - upper_share)
+    face, points = moved(face, points, moves, _LID_REACH)
+
+    face = _wrinkled(_with_painted_eyes(face, points, rng) if has_new_eyes else face, points, rng)
     if jaw:
         return _parted(face, points, jaw * eye_distance, 0.4, rng)
-    gap = _sometimes(is_shut * (0.6 if smile > 0.4 else 0.1), 0.03, 0.28, rng) * eye_distance
+    gap = _sometimes(is_shut * (0.6 if smile > 0.4 else 0.2), 0.03, 0.28, rng) * eye_distance
     return _parted(face, points, gap, 0.15, rng) if gap else (face, points)
 
 

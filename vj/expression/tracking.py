@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from vj.expression.furrows import Furrows, furrows_of
 from vj.expression.gabor import evenly_lit
 from vj.expression.geometry import FaceFrame, Points, as_pairs, as_points, eye_span
 from vj.expression.point_finder import Face, PointFinder
@@ -25,6 +26,13 @@ _LEAST_EYE_SPAN = 8
 _UPPER_FACE_ROWS = 110
 _SAME_PERSON = 0.6
 """Upper faces correlate more for 95% of London's sitters, neutral and smiling, and for 2% of pairs of strangers."""
+
+
+class Sighting(NamedTuple):
+    """What is measured of a face in one frame."""
+
+    points: Points
+    furrows: Furrows
 
 
 class _View(NamedTuple):
@@ -85,8 +93,8 @@ class Tracker:
         self._centre = 0j
         self._other_centres: list[complex] = []
 
-    def step(self, grey: Pixels) -> tuple[Status, Points | None]:
-        """The face's points in the next frame, unless it is lost there, and how they were got."""
+    def step(self, grey: Pixels) -> tuple[Status, Sighting | None]:
+        """The face in the next frame, unless it is lost there, and how its points were got."""
         status: Status = "tracked"
         points = self._followed(grey)
         if points is None or not _are_within(points, grey):
@@ -100,7 +108,7 @@ class Tracker:
         self._latest = _pinned(view, self._neutral)
         self._last_tracked = view if status == "tracked" else self._last_tracked
         self._centre = points.mean()
-        return status, view.frame.outside(self._latest.points)
+        return status, Sighting(view.frame.outside(self._latest.points), furrows_of(view.pixels, self._latest.points))
 
     def _followed(self, grey: Pixels) -> Points | None:
         if not self._latest:

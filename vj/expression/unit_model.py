@@ -3,13 +3,14 @@
 import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
 from vj.errors import VjError
+from vj.expression.furrows import FURROWS, NO_FURROWS, Furrows
 from vj.expression.parameters import PARAMETERS, Parameters
 from vj.expression.units import UNITS, Units, units_by_threshold
 from vj.formats.files import PathLike
@@ -23,11 +24,14 @@ _RBF_PENALTY = 5.0
 _RBF_GAMMA = 0.1 / _TYPICAL_MOVEMENT**2
 _FEWEST_EXAMPLES = 2
 
+_LENGTHS = (len(PARAMETERS), len(PARAMETERS) + len(FURROWS))
+"""An SVM sees the parameters, and perhaps the furrows after them."""
+
 _Number = Annotated[float, Meta(ge=-1e12, le=1e12)]
 
 
 class Svm(Part, frozen=True, dict=True):
-    """bias + the sum of weights x kernel(vectors, parameters): a dot product, or with a gamma the RBF kernel."""
+    """bias + the sum of weights x kernel(vectors, measures): a dot product, or with a gamma the RBF kernel."""
 
     vectors: Annotated[tuple[tuple[_Number, ...], ...], Meta(min_length=1)]
     weights: tuple[_Number, ...]
@@ -35,17 +39,19 @@ class Svm(Part, frozen=True, dict=True):
     gamma: Annotated[float, Meta(gt=0, le=1e12)] | None = None
 
     def __post_init__(self) -> None:
-        if [len(vector) for vector in self.vectors] != [len(PARAMETERS)] * len(self.weights):
-            raise ValueError(f"an SVM needs one weight and {len(PARAMETERS)} numbers for each vector")
+        lengths = [len(vector) for vector in self.vectors]
+        if lengths[0] not in _LENGTHS or lengths != lengths[:1] * len(self.weights):
+            raise ValueError("an SVM needs one weight for each vector, and {} or {} numbers in all".format(*_LENGTHS))
 
     @functools.cached_property
     def _vectors(self) -> NDArray[np.float64]:
         return np.array(self.vectors)
 
-    def decision(self, parameters: Parameters) -> float:
+    def decision(self, measures: NDArray[np.float64]) -> float:
         """Above 0 if the unit shows."""
         vectors = self._vectors
-        kernel = np.exp(-self.gamma * ((vectors - parameters) ** 2).sum(axis=1)) if self.gamma else vectors @ parameters
+        seen = measures[: vectors.shape[1]]
+        kernel = np.exp(-self.gamma * ((vectors - seen) ** 2).sum(axis=1)) if self.gamma else vectors @ seen
         return float(kernel @ self.weights + self.bias)
 
 
@@ -53,17 +59,18 @@ class UnitModel(Part, frozen=True):
     """The SVMs, by their units' numbers."""
 
     svms: dict[int, Svm] = {}  # noqa: RUF012 - msgspec copies it
-    scales: Annotated[tuple[_Number, ...], Meta(min_length=len(PARAMETERS), max_length=len(PARAMETERS))] | None = None
-    """The SVMs see the parameters times these."""
+    scales: Annotated[tuple[_Number, ...], Meta(max_length=max(_LENGTHS))] = ()
+    """The SVMs see the first measures times these."""
 
     def __post_init__(self) -> None:
         if unknown := self.svms.keys() - UNITS:
             raise ValueError(f"vj has no action unit {min(unknown)}")
 
-    def units(self, parameters: Parameters) -> Units:
+    def units(self, parameters: Parameters, furrows: Furrows = NO_FURROWS) -> Units:
         """Which units show. Those without an SVM come from the thresholds."""
-        scaled = parameters * (self.scales or 1)
-        return units_by_threshold(parameters) | {unit: svm.decision(scaled) > 0 for unit, svm in self.svms.items()}
+        measures = np.concatenate([parameters, furrows])
+        measures[: len(self.scales)] *= self.scales
+        return units_by_threshold(parameters) | {unit: svm.decision(measures) > 0 for unit, svm in self.svms.items()}
 
     @property
     def origin(self) -> str:
@@ -77,13 +84,21 @@ class UnitModel(Part, frozen=True):
         return f"svm {numbers} + thresholds"
 
 
-def fit_units(examples: Sequence[tuple[Parameters, frozenset[int]]], kernel: str = "linear") -> UnitModel:
-    """Train on faces' parameters and units. A unit gets an SVM if there are a few examples both with and without it."""
+class Example(NamedTuple):
+    """What was measured of a face, and the units that it shows."""
+
+    parameters: Parameters
+    furrows: Furrows
+    units: frozenset[int]
+
+
+def fit_units(examples: Sequence[Example], kernel: str = "linear") -> UnitModel:
+    """A unit gets an SVM if there are a few examples both with and without it."""
     require_solver()
-    values = np.array([parameters for parameters, _ in examples])
+    values = np.array([[*example.parameters, *example.furrows] for example in examples])
     svms = {}
     for unit in UNITS:
-        labels = np.array([unit in units for _, units in examples])
+        labels = np.array([unit in example.units for example in examples])
         if min(labels.sum(), (~labels).sum()) >= _FEWEST_EXAMPLES:
             svms[unit] = _fit_svm(values, labels, kernel)
     return UnitModel(svms)

@@ -62,6 +62,6 @@ SCENE_LIST = FileKind("a list of made scenes", rb"(\d+(_\d+){4}(-\d+)?\.jpg 1( \
 FIGURE = FileKind("a figure", rb"(\x89PNG|\xff\xd8)(?s:.{0,200})" + FIGURE_STAMP.encode(), is_picture=True)
 VIDEO = FileKind("a drawn video", rb"(?s:.*)" + VIDEO_STAMP.encode(), is_picture=True)
 POINTS = FileKind("found points", _POINT_COLUMNS + rb"\n(\Z|.*(,(-?\d+\.\d\d?)?){32}\n)")
-MOVEMENTS = FileKind("tracked movements", _POINT_COLUMNS + rb",frame,status,.*,units_from\n")
+MOVEMENTS = FileKind("tracked movements", _POINT_COLUMNS + rb",frame,status,.*,units_from(,\w+_furrows)*\n")
 POINT_MODEL = FileKind("a point model", _document(b"vj-points"))
 UNIT_MODEL = FileKind("a unit model", _document(b"vj-units"))
