@@ -96,6 +96,7 @@ def test_bundled_models(name, astronaut, tmp_path):
         ("tilted", ScanSettings(plan="opencv", min_neighbors=1)),
         ("lbp", ScanSettings(plan="opencv")),
         ("tree", ScanSettings(plan="scaled")),
+        ("tree", ScanSettings(plan="scaled", merge_overlap=0.9, shadow_overlap=0.2)),
         ("stump", ScanSettings(plan="pyramid", drop_stages=1, scored_stages=2)),
     ],
 )

@@ -14,9 +14,10 @@ from tiny_training import tiny_config
 import vj
 from vj.detection.pyramid import Pyramid
 from vj.detection.scaling import scaled_features, scaled_window
-from vj.detection.suppression import group_by_overlap
+from vj.detection.suppression import group_by_overlap, ungrouped, without_overshadowed
 from vj.formats.config_yaml import load_config
 from vj.kernels.distances import city_block
+from vj.model.boxes import shares_inside
 from vj.model.cascade import Cascade, Stage, Table
 from vj.model.config import BoostingSettings, Config
 from vj.model.flatten import feature_array, feature_at
@@ -117,6 +118,15 @@ def test_overlapping_windows_merge_to_their_mean_corners():
     boxes = np.array([[0, 0, 10, 10], [4, 0, 10, 10], [8, 0, 10, 10], [50, 0, 10, 10]], float)
     groups = group_by_overlap(boxes, np.ones(4), 0)
     assert (groups.boxes.tolist(), groups.counts.tolist()) == ([[4, 0, 10, 10], [50, 0, 10, 10]], [3, 1])
+
+
+def test_overshadowed_boxes_equal_reference(rng):
+    boxes = np.hstack([rng.uniform(0, 400, (150, 2)), rng.uniform(5, 80, (150, 1)).repeat(2, axis=1)])
+    scores = rng.random(150)
+    shares = np.maximum(shares_inside(boxes, boxes), shares_inside(boxes, boxes).T)
+    is_dropped = ((shares > 0.2) & (2 * scores[:, None] < scores)).any(axis=1)
+    assert 20 < is_dropped.sum() < 130
+    assert without_overshadowed(ungrouped(boxes, scores), 0.2).scores.tolist() == scores[~is_dropped].tolist()
 
 
 @pytest.mark.parametrize("name", ["viola-jones-2001", "fasel-2005", "infinite-adaboost"])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vj.kernels.components import connect, drop_enclosed
+from vj.kernels.components import connect, drop_enclosed, drop_overshadowed
 from vj.kernels.grouping import Boxes, Cells, Indices, lay_grid, merge_groups, suppress_non_maxima
 
 SAME_OBJECT = 0.35
@@ -129,3 +129,15 @@ def group_by_overlap(boxes: Boxes, scores: Scores, least: float) -> Grouped:
     _, sizes = _corners_and_sizes(boxes)
     sets = _connected_sets(boxes, scores, reach=sizes, by_edges=False, limit=least)
     return sets._replace(boxes=sets.boxes / sets.counts[:, None])
+
+
+def without_overshadowed(groups: Grouped, least: float) -> Grouped:
+    """Drop a group that overlaps one twice as strong, as a chin does its face (Rowley, Baluja and Kanade 1998).
+
+    They must share more than `least` of the smaller box. Scores must not be negative.
+    """
+    kept = np.ones(len(groups.scores), bool)
+    if len(kept):
+        corners, sizes = _corners_and_sizes(groups.boxes)
+        drop_overshadowed(groups.boxes, *_grid(corners, corners - sizes, corners + sizes), groups.scores, least, kept)
+    return groups.pick(kept)

@@ -89,6 +89,7 @@ def _scan_fields(detector: Detector) -> dict[str, object]:
         "smallest_share": smallest_share,
         "threshold": -1e300 if detector.threshold is None else float(detector.threshold),
         "merge_overlap": settings.merge_overlap or 0,
+        "shadow_overlap": 2 if settings.shadow_overlap is None else settings.shadow_overlap,
         "usual_area": settings.usual_area or 1e300,
     }
 

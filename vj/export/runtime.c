@@ -90,7 +90,8 @@ typedef struct {
     double box_width, box_height;
     /* The preset. A size of 0 is not set, and min_neighbors is then -1. */
     int plan, min_neighbors, drop_stages, late_stages;
-    double scale_factor, step, min_size, max_size, smallest_pixels, smallest_share, threshold, merge_overlap, usual_area;
+    double scale_factor, step, min_size, max_size, smallest_pixels, smallest_share, threshold;
+    double merge_overlap, shadow_overlap, usual_area;
     /* The verifier, if `screen` is not null. */
     const Network *screen, *judge;
     const double *thresholds;
@@ -830,14 +831,28 @@ static int group_like_opencv(Box *boxes, int count) {
     return keep_roots(boxes, count);
 }
 
+/* Viola and Jones's merging: the means of connected sets, less those that overlap one twice as strong. */
+static int group_by_overlap(Box *boxes, int count) {
+    count = sum_connected_sets(boxes, count);
+    for (Box *box = boxes; box < boxes + count; box++) {
+        divide_box(box, box->count);
+        box->score *= pow(box->count, 0.25);
+    }
+    for (int i = 0; i < count; i++) {
+        boxes[i].link = i;
+        for (const Box *other = boxes; other < boxes + count; other++)
+            if (2 * boxes[i].score < other->score && overlap(&boxes[i], other, 1) > MODEL.shadow_overlap) boxes[i].link = -1;
+    }
+    return keep_roots(boxes, count);
+}
+
 /* A plain cascade's objects, each with its class in `link`. */
 static int group(Box *boxes, int count) {
     sort_boxes(boxes, count, 0);
     if (MODEL.plan == PYRAMID_PLAN) count = group_by_score(boxes, count);
-    else if (MODEL.plan == SCALED_PLAN) count = sum_connected_sets(boxes, count);
+    else if (MODEL.plan == SCALED_PLAN) count = group_by_overlap(boxes, count);
     else if (MODEL.min_neighbors != 0) count = group_like_opencv(boxes, count);
     for (Box *box = boxes; box < boxes + count; box++) {
-        if (MODEL.plan == SCALED_PLAN) divide_box(box, box->count), box->score *= pow(box->count, 0.25);
         if (MODEL.plan == OPENCV_PLAN) box->score = box->count + 0.99 * box->score / (1 + box->score);
         resize(box, MODEL.box_width, MODEL.box_height);
         box->link = 0;

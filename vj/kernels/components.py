@@ -83,3 +83,19 @@ def drop_enclosed(
                 is_weaker = counts[outer] > max(3, counts[inner]) or counts[inner] < 3
                 if inner != outer and starts_inside and ends_inside and is_weaker:
                     kept[inner] = False
+
+
+@kernel
+def drop_overshadowed(
+    boxes: Boxes, cells: Cells, keys: Cells, by_key: Indices, scores: Boxes, least: float, kept: NDArray[np.bool_]
+) -> None:
+    """Of two boxes that share more than `least` of the smaller, one with under half the other's score is not `kept`."""
+    for box in range(len(boxes)):
+        for row in range(cells[box, TOP], cells[box, BOTTOM] + 1):
+            start = first_at_least(keys, row << 32 | cells[box, LEFT])
+            stop = first_at_least(keys, (row << 32 | cells[box, RIGHT]) + 1)
+            for position in range(start, stop):
+                other = by_key[position]
+                weaker, stronger = (box, other) if scores[box] < scores[other] else (other, box)
+                if 2 * scores[weaker] < scores[stronger] and overlap(boxes, box, other, True) > least:
+                    kept[weaker] = False

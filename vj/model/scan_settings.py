@@ -40,6 +40,8 @@ class ScanSettings(Part, frozen=True):
     """A picture with more pixels gets more proposals."""
     looks: Annotated[int, Meta(ge=1, le=8)] | None = None
     """How often that scores and corrects them."""
+    shadow_overlap: Annotated[float, Meta(ge=0, lt=1)] | None = None
+    """In the scaled plan: a box that overlaps one twice as strong by more than this share is dropped."""
 
     def over(self, below: "ScanSettings") -> "ScanSettings":
         """These settings, with their gaps filled from `below`."""

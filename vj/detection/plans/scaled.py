@@ -5,7 +5,7 @@ import functools
 from vj.detection.levels import Level, Work, batches_of, octaves_of, row_count
 from vj.detection.plans.plan import ScanPlan, Sizes
 from vj.detection.scaling import rounded, scaled_window
-from vj.detection.suppression import Grouped, Scores, group_by_overlap
+from vj.detection.suppression import Grouped, Scores, group_by_overlap, without_overshadowed
 from vj.errors import SettingError
 from vj.kernels.grouping import Boxes
 from vj.model.cascade import Cascade, Lbp
@@ -24,6 +24,7 @@ class ScaledPlan(ScanPlan):
         super().__init__(settings)
         self.delta = settings.step or 1
         self.merge_overlap = settings.merge_overlap or 0
+        self.shadow_overlap = settings.shadow_overlap
 
     def check(self, cascade: Cascade) -> None:
         if any(isinstance(feature, Lbp) or feature.tilted for feature in cascade.features):
@@ -34,7 +35,8 @@ class ScaledPlan(ScanPlan):
 
     def group(self, boxes: Boxes, margins: Scores) -> Grouped:
         groups = group_by_overlap(boxes, margins, self.merge_overlap)
-        return groups._replace(scores=groups.scores * groups.counts**0.25)
+        groups = groups._replace(scores=groups.scores * groups.counts**0.25)
+        return groups if self.shadow_overlap is None else without_overshadowed(groups, self.shadow_overlap)
 
 
 @functools.lru_cache(maxsize=16)
