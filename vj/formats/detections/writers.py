@@ -133,6 +133,7 @@ class CocoWriter(FileWriter):
                 "category_id": self._contents.class_numbers[name] + 1,
                 "bbox": box,
                 "area": box[2] * box[3],
+                "segmentation": [],  # CVAT refuses a box without it.
                 "iscrowd": 0,
                 "score": score,
             }

@@ -1,6 +1,7 @@
 """Frames from a camera, a pipe or the network, as they arrive."""
 
 import contextlib
+import errno
 import os
 import queue
 import ssl
@@ -177,6 +178,8 @@ def _open(address: str) -> Any:
         return av.open(name, options=options | _QUICK_START, timeout=timeout, metadata_errors="ignore")
     except av.FFmpegError as error:
         cause = "no answer" if isinstance(error, av.ExitError) else error.strerror  # The whole error has the address.
+        if scheme in ("https", "rtsps") and error.errno == errno.EIO:
+            cause = "no secure connection; if its certificate is your own, name it in SSL_CERT_FILE"
     raise VjError(f"no video can be read from it ({cause})")
 
 
