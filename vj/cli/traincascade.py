@@ -66,7 +66,7 @@ def traincascade(**given: Any) -> None:
             depth=flags.max_depth,
             shrinkage=1,
             weight_cap=0,
-            candidates=40_000,
+            candidates=12_000,
             search_samples=2048,
         ),
         cascade=settings.CascadeSettings(
@@ -86,7 +86,7 @@ def traincascade(**given: Any) -> None:
             ),
             validate=False,
         ),
-        mining=settings.MiningSettings(turn_backgrounds=False, object_parts=0),
+        mining=settings.MiningSettings(turn_backgrounds=False, object_parts=0, scenes=64),
     )
     progress = console(quiet=False)
     outputs = Outputs([flags.vec], force=flags.force)

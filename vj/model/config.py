@@ -104,6 +104,7 @@ class MiningSettings(Section, frozen=True):
     relight: Share = 0.0
     object_parts: Share = 0.1
     passes: Annotated[float, Meta(gt=0, le=1000)] = 4.0
+    scenes: Count = 500
 
 
 class VerifierSettings(Section, frozen=True):

@@ -42,8 +42,8 @@ class Locator:
         typed = name.replace("\\", "/").replace("\0", "?")
         for base in (*self._first_bases, *([named_in.parent] if named_in else []), *self._last_bases):
             for spelling in (name, typed):
-                if os.path.isfile(base / spelling):
-                    return base / spelling
+                if os.path.isfile(place := base / spelling):
+                    return place
         if namesake := self._only_namesake(typed, named_in):
             return namesake
         sisters = (self.root / os.pardir / folder / typed for folder in ("", "images", "JPEGImages"))

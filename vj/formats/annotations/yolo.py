@@ -1,7 +1,8 @@
 """YOLO's layouts: a text file for each picture, beside it or in a twin folder. No file means no objects."""
 
+import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,10 +32,21 @@ def _swapped(path: Path, old: str, new: str) -> Path:
     return Path(*parts[: places[-1]], new, *parts[places[-1] + 1 :]) if places else path
 
 
-def _paired(image: Path, collector: Collector) -> _Pair:
-    name = image.with_suffix(".txt")
-    places = (_swapped(name, "images", "labels"), name, collector.locator.root / "labels" / name.name)
-    return _Pair(image, next(filter(os.path.isfile, places), None))
+def _paired(images: Iterable[Path], collector: Collector) -> list[_Pair]:
+    """Each picture's label file is in the folder that mirrors its own, beside it, or in the set's labels."""
+
+    @functools.cache
+    def label_folders(folder: Path) -> list[Path]:
+        return list(
+            filter(os.path.isdir, (_swapped(folder, "images", "labels"), folder, collector.locator.root / "labels"))
+        )
+
+    def label_file(image: Path) -> Path | None:
+        name = f"{image.stem}.txt"
+        folders = label_folders(image.parent)
+        return next((folder / name for folder in folders if os.path.isfile(os.path.join(folder, name))), None)
+
+    return [_Pair(image, label_file(image)) for image in images]
 
 
 def _any_has_rows(pairs: list[_Pair]) -> bool:
@@ -49,7 +61,7 @@ def read_folder(folder: Path, label_files: list[Path], collector: Collector) -> 
     twin = _swapped(folder, "labels", "images")
     places = [folder, *([twin] if twin.is_dir() else []), *([collector.locator.root] if label_files else [])]
     root, images = next(((place, found) for place in places if (found := list(find_images(place)))), (folder, []))
-    pairs = _with_strays([_paired(Path(name), collector) for name in images], label_files, collector)
+    pairs = _with_strays(_paired(map(Path, images), collector), label_files, collector)
     if not _any_has_rows(pairs):
         return
     splits = [split_below(image.parent, root) for image, _ in pairs]
@@ -80,7 +92,7 @@ def _with_strays(pairs: list[_Pair], label_files: list[Path], collector: Collect
 
 def label_listed(listing: Path, collector: Collector) -> None:
     """A bare list of pictures is Darknet's, if they have label files."""
-    pairs = [_paired(picture.path, collector) for picture in collector.pictures]
+    pairs = _paired((picture.path for picture in collector.pictures), collector)
     if _any_has_rows(pairs):
         _label(pairs, yolo_classes.class_names_near(listing.parent), collector)
 
@@ -92,7 +104,7 @@ def _read_description(text: str, path: Path, collector: Collector) -> None:
     missing = None
     for key in filter(description.__contains__, keys):
         try:
-            pairs = [_paired(image, collector) for image in _pictures_of(description, key, path, collector)]
+            pairs = _paired(_pictures_of(description, key, path, collector), collector)
         except VjError as error:
             if key != "test":  # Templates name a test set that few people have.
                 raise

@@ -19,6 +19,7 @@ from vj.training.samples import Candidates, Samples, SampleSpace
 _TABLE_UNITS = 256
 _VALUES_TO_SORT = 400_000
 """Features times samples in the exact search for one split."""
+_CANDIDATES_PER_SORTED = 250
 
 
 class Booster:
@@ -86,5 +87,6 @@ class Booster:
         if self._settings.search == "exact":
             batches = self._search.everything(batch_size=8 * count)
         else:
+            count = min(count, max(self._settings.candidates // _CANDIDATES_PER_SORTED, 4))
             batches = [self._search.best(self._classes, weights, count=count, effort=effort, gradients=gradients)]
         return best_split(self._classes, weights, batches, self._rule.impurity)

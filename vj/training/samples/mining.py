@@ -28,7 +28,6 @@ _WINDOWS_PER_PIXEL = 0.5
 _FEWEST_PIXELS = 20e6
 _MOST_PIXELS = 600e6
 """One pass over the backgrounds counts as no fewer and no more pixels than these."""
-_SCENES_FOR_VARIETY = 500
 _MAX_SIDE = 2048
 _LEAST_WINDOWS_PER_SCENE = 100
 """Every scene counts for so many, so that mining ends even if no window fits in any."""
@@ -47,11 +46,6 @@ class MiningRequest(NamedTuple):
     """With 0, all windows that pass are equally likely to be kept. With 1, their chance is their boosting weight."""
     score_threshold: float = math.inf
     """Windows with a higher sum are counted as false positives."""
-
-    @property
-    def most_per_scene(self) -> int:
-        """A limit that spreads the negatives over many scenes. It is looser once they are rare."""
-        return max(self.wanted // _SCENES_FOR_VARIETY, 4 if self.expected_rate > 1e-3 else 32)
 
 
 @dataclass
@@ -124,6 +118,7 @@ class Miner:
         self._has_colour = dataset.index.has_colour
         self._window_shape = (height, width, 3) if self._has_colour else (height, width)
         self._workers = workers
+        self._least_scenes = settings.scenes
         self._sampler = BackgroundSampler(dataset, settings, held_out)
         pixels_per_pass = min(max(self._sampler.pixel_count, _FEWEST_PIXELS), _MOST_PIXELS)
         self._most_windows = settings.passes * pixels_per_pass * _WINDOWS_PER_PIXEL
@@ -156,9 +151,13 @@ class Miner:
         windows, _ = reservoir.keep_best(request.wanted)
         return MinedNegatives(windows, counts)
 
+    def _most_per_scene(self, request: MiningRequest) -> int:
+        """A limit that spreads the negatives over many scenes. It is looser once they are rare."""
+        return max(request.wanted // self._least_scenes, 4 if request.expected_rate > 1e-3 else 32)
+
     def _crop_side(self, request: MiningRequest) -> int:
         """While most windows pass, a small part of each picture yields all that may be taken from it."""
-        area = 4 * request.most_per_scene / _WINDOWS_PER_PIXEL / max(request.expected_rate, 1e-9)
+        area = 4 * self._most_per_scene(request) / _WINDOWS_PER_PIXEL / max(request.expected_rate, 1e-9)
         return int(min(math.sqrt(area) + 3 * max(self._window), _MAX_SIDE))
 
     def _scan(
@@ -172,7 +171,7 @@ class Miner:
         work = pyramid_work(scene.pixels.shape[:2], self._window, _SCALE_FACTOR, _STEP, Sizes(smallest, math.inf))
         pictures = stack_octaves(scene.pixels, work.octaves)
 
-        most_kept = request.most_per_scene
+        most_kept = self._most_per_scene(request)
         most_checked = 32 * most_kept
         found = _Reservoir(self._window_shape)
         counts = ScanCounts(scanned=_LEAST_WINDOWS_PER_SCENE)
