@@ -8,6 +8,7 @@ import vj
 from vj.detection.levels import stack_octaves
 from vj.detection.plans import Sizes
 from vj.detection.plans.pyramid import pyramid_work
+from vj.detection.pyramid import Pyramid
 from vj.detection.scanner import aligned
 from vj.kernels.jit import kernel
 from vj.kernels.lanes import LANES, last_lane, load, running_sum, splat
@@ -15,6 +16,7 @@ from vj.kernels.program import place
 from vj.kernels.resample import resample
 from vj.model.config import Config
 from vj.model.model import Model
+from vj.parallel import Workers
 
 EARLY_STAGES = 8
 CORNERS = 8
@@ -44,6 +46,10 @@ def resize_only(image, settings) -> None:
             resample(pictures, 0, band, band["left"], top, band["width"], height, scratch, out, 0)
 
 
+def scan_only(detector: vj.Detector):
+    return lambda image: detector.pipeline.candidates(Pyramid(image), Workers(1))
+
+
 def main() -> None:
     args = bench.parser(__doc__).parse_args()
     images, full = bench.TestSet(args.data / "test" / "mit-cmu", args.oracle).images, vj.Detector("face", jobs=1)
@@ -59,9 +65,9 @@ def main() -> None:
     early = ending_after(EARLY_STAGES)
     totals = {
         "resize": seconds(lambda image: resize_only(image, full.settings)),
-        "integrals and normalising": seconds(ending_after(1, min_deviation=127.0).passing_windows),
-        f"first {len(early.cascade.learners)} learners": seconds(early.passing_windows),
-        "survivors": seconds(full.passing_windows),
+        "integrals and normalising": seconds(scan_only(ending_after(1, min_deviation=127.0))),
+        f"first {len(early.cascade.learners)} learners": seconds(scan_only(early)),
+        "survivors": seconds(scan_only(full)),
         "grouping": seconds(full.detect),
     }
     parts = np.diff([0, *totals.values()])

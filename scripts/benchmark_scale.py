@@ -19,7 +19,7 @@ from vj.model.model import Model
 ACCEPTS_ALL = Model(Cascade((24, 24), (Stage((Table(Haar(((0, 0, 1, 1, 1.0),)), 0.0, 1.0, (1.0, 1.0)),), 0.0),), 0.0))
 
 
-def measure(label: str, words: str) -> None:
+def measure(label: str, words: str, source=None) -> None:
     # A process inherits its parent's peak memory, so a small one stands between.
     program = (
         "import resource, subprocess, sys; code = subprocess.call(sys.argv[1:], stdout=-3, stderr=-3);"
@@ -27,7 +27,7 @@ def measure(label: str, words: str) -> None:
     )
     started = time.perf_counter()
     code, processor, peak = subprocess.check_output(
-        [sys.executable, "-c", program, sys.executable, "-m", "vj", *words.split()]
+        [sys.executable, "-c", program, sys.executable, "-m", "vj", *words.split()], stdin=source
     ).split()
     wall = time.perf_counter() - started
     print(
@@ -52,6 +52,18 @@ def batches() -> None:
     measure("detect in 100 megapixels", "detect -m face large.jpg")
 
 
+def streams() -> None:
+    """The face leaves after every 50 frames, for long enough to get a new number."""
+    face = cv2.resize(data.astronaut()[40:220, 135:315, 1], (48, 48), interpolation=cv2.INTER_AREA)
+    cycle = b"".join(b"FRAME\n" + (face * (number < 50)).tobytes() for number in range(100))
+    for count in (10_000, 100_000):
+        with open("frames.y4m", "wb") as file:
+            file.writelines([b"YUV4MPEG2 W48 H48 F25:1 Ip A1:1 Cmono\n", *[cycle] * (count // 100)])
+        with open("frames.y4m", "rb") as file:
+            words = "detect -m face pipe: --track --counts counts.csv -o tracks.csv"
+            measure(f"track through {count:,} piped frames", words, file)
+
+
 def trainings() -> None:
     Path("short.yaml").write_text("cascade: {max_learners: 24}\nboosting: {gradients: false}")
     for count in (500, 5000):
@@ -71,7 +83,7 @@ def limits() -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for job in (batches, trainings, limits):
+        for job in (batches, streams, trainings, limits):
             if job.__name__ in (sys.argv[1:] or [job.__name__]):
                 job()
 

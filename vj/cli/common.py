@@ -19,12 +19,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 """At Python's 700, a tenth of the start goes to collections that find nothing."""
-_QUIET_LIBRARIES = {
+_LIBRARY_SETTINGS = {
     # --jobs alone decides how many cores are used.
     "OPENBLAS_NUM_THREADS": "1",
     "OPENCV_FOR_THREADS_NUM": "1",
     # A bad file gets one line of ours.
     "OPENCV_LOG_LEVEL": "SILENT",
+    # Getting fresh memory for a large photograph takes almost as long as decoding it, so six blocks of 16 MB are kept.
+    "PILLOW_BLOCKS_MAX": "6",
 }
 
 
@@ -47,7 +49,7 @@ class Command(click.Command):
         _fill_closed_streams()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)  # Else the exit would search all of numba for garbage.
-        for variable, value in _QUIET_LIBRARIES.items():
+        for variable, value in _LIBRARY_SETTINGS.items():
             os.environ.setdefault(variable, value)
         previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:

@@ -10,7 +10,6 @@ from vj.detection.pyramid import Pyramid
 from vj.detection.scaling import scaled_window
 from vj.detection.scanner import Scanner, Survivors
 from vj.errors import VjError
-from vj.kernels.program import HIT
 from vj.parallel import Workers
 
 MAX_HITS = 5_000_000
@@ -59,18 +58,19 @@ def find_candidates(
 
     results = list(workers.map(scan, batches) if len(batches) > 1 else map(scan, batches))
     box_parts = [np.empty((0, 4))]
-    hit_parts = [np.empty(0, HIT)]
-    for survivors, batch in zip(results, batches, strict=True):
-        if len(survivors.hits):
-            box_parts.append(boxes_of(batch, survivors.hits, scaled_window(scanner.window, batch.feature_scale)))
-            hit_parts.append(survivors.hits)
+    sum_parts = [np.empty(0)]
+    stage_parts = [np.empty(0, np.int64)]
+    for (hits, *_), batch in zip(results, batches, strict=True):
+        if len(hits):
+            box_parts.append(boxes_of(batch, hits, scaled_window(scanner.window, batch.feature_scale)))
+            sum_parts.append(hits["total"])
+            stage_parts.append(hits["stages_left"])
     boxes = np.concatenate(box_parts)
-    hits = np.concatenate(hit_parts)
     return Candidates(
         boxes=boxes,
-        sums=hits["total"],
+        sums=np.concatenate(sum_parts),
         levels=boxes[:, 2] / scanner.window[0],
-        stages_left=hits["stages_left"],
+        stages_left=np.concatenate(stage_parts),
         windows=sum(survivors.windows for survivors in results),
         learners_evaluated=sum(survivors.learners_evaluated for survivors in results),
     )

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from msgspec.structs import replace
 
 from vj.detection.pipelines import Pipeline, pipeline_for
@@ -79,10 +80,11 @@ class Detector:
 
     def reported(self, found: Detections) -> Detections:
         """Those of the pipeline's objects that score enough, best first."""
-        is_kept = (found.boxes[:, 2:] > 0).all(axis=1)
+        is_kept = np.minimum(found.boxes[:, 2], found.boxes[:, 3]) > 0
         is_kept &= found.neighbours > (self._settings.min_neighbors or 0)
         is_kept &= found.scores >= (-math.inf if self.threshold is None else self.threshold)
-        return found.pick(is_kept).best_first()
+        order = found.order()
+        return found.pick(order[is_kept[order]])
 
     def with_settings(self, **settings: float | str) -> "Detector":
         """A detector with some scan settings changed. It shares the prepared model, so it is cheap to make."""

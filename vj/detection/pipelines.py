@@ -40,6 +40,8 @@ class PlainPipeline:
         self.plan = PLANS[settings.plan](settings)
         self.plan.check(model.cascade)
         self.needs_colour = scanner.needs_colour
+        last_first = scanner.stages[: -1 - self._late_stages : -1]
+        self._late_thresholds = np.array([stage.threshold for stage in last_first])
         self.window_sizes()  # Wrong limits are refused now, and not at the first picture.
 
     def run(self, pyramid: Pyramid, workers: Workers) -> Detections:
@@ -89,10 +91,8 @@ class PlainPipeline:
 
     def _margins(self, candidates: Candidates) -> tuple[Boxes, Scores]:
         """Each window that gets far enough, once, and the sum of its margins over the late stages that it passed."""
-        last_first = self._scanner.stages[: -1 - self._late_stages : -1]
-        thresholds = np.array([stage.threshold for stage in last_first])
-        margins = candidates.sums - thresholds[candidates.stages_left]
-        if len(thresholds) == 1:
+        margins = candidates.sums - self._late_thresholds[candidates.stages_left]
+        if len(self._late_thresholds) == 1:
             return candidates.boxes, margins
         boxes, windows = np.unique(candidates.boxes, axis=0, return_inverse=True)
         kept = np.unique(windows[candidates.stages_left <= (self._settings.drop_stages or 0)])

@@ -191,6 +191,8 @@ class Scanner:
         self._flat_limit = 0.0 if deviation is None else 1 / max(deviation, 1e-9)
         self._is_tilted = bool((self._flat.features["shape"] == TILTED).any())
         self._kinds = int(self._flat.runs["opens"].sum())
+        self._opening_runs = np.flatnonzero(self._flat.runs["opens"]).tolist()
+        self._first_opening = min(self._opening_runs, default=math.inf)
         self.needs_colour = bool(self._kinds & COLOURS)
         self._bound: dict[tuple[float, float], tuple[Layout, Program]] = {}
         self._rules: dict[tuple[float, float, bool, int], Rules] = {}
@@ -217,7 +219,7 @@ class Scanner:
             packed=packed_size((layout.window_width, layout.window_height)) if packs_windows else 0,
         )
         runs_in_tile = rules.pauses[rules.packed_from]
-        more_planes = True if layout.tilted or program.runs["opens"][:runs_in_tile].any() else None
+        more_planes = True if layout.tilted or self._first_opening < runs_in_tile else None
 
         # Kernels cannot allocate, so a batch whose hits do not fit is scanned again.
         while True:
@@ -262,8 +264,7 @@ class Scanner:
             skip_after = int(ends[0]) if batch.skips else 0
             reported = ends[-1 - drop_stages :]
             packings = self._packings(batch.feature_scale)
-            opening_runs = np.flatnonzero(self._flat.runs["opens"])
-            pauses = np.unique([0, skip_after, *reported, *packings, *opening_runs])
+            pauses = np.unique([0, skip_after, *reported, *packings, *self._opening_runs])
             runs_in_tile = packings[0] if packings else ends[-1]
             self._rules[key] = Rules(
                 step=batch.step,

@@ -56,7 +56,7 @@ def suppressors_of(boxes: Boxes, least: float, nested: bool = False) -> Indices:
     That takes an overlap of more than `least`: of their union, or with `nested` of the smaller box.
     """
     suppressors = np.arange(len(boxes))
-    if len(boxes):
+    if len(boxes) > 1:
         corners, sizes = _corners_and_sizes(boxes)
         grid = _grid(points=corners + sizes / 2, near=corners, far=corners + sizes)
         suppress_non_maxima(boxes, *grid, least, nested, suppressors)
@@ -68,7 +68,9 @@ def group_by_score(boxes: Boxes, scores: Scores) -> Grouped:
 
     A group's box is its windows' mean by score, and its score the sum of the best VOTES. Scores must not be negative.
     """
-    order = np.argsort(-scores, kind="stable")
+    if not len(boxes):
+        return ungrouped(boxes, scores)
+    order = (-scores).argsort(kind="stable")
     boxes = boxes[order]
     scores = scores[order]
     box_sums = np.zeros((len(boxes), 4))
@@ -77,8 +79,8 @@ def group_by_score(boxes: Boxes, scores: Scores) -> Grouped:
     counts = np.zeros(len(boxes), np.intp)
     merge_groups(boxes, scores, suppressors_of(boxes, SAME_OBJECT), VOTES, box_sums, weights, score_sums, counts)
 
-    maxima = np.flatnonzero(counts)
-    maxima = maxima[np.argsort(-score_sums[maxima], kind="stable")]
+    maxima = counts.nonzero()[0]
+    maxima = maxima[(-score_sums[maxima]).argsort(kind="stable")]
     groups = Grouped(box_sums[maxima] / weights[maxima, None], score_sums[maxima], counts[maxima])
     is_kept = suppressors_of(groups.boxes, NESTED, nested=True) == np.arange(len(maxima))
     return groups.pick(is_kept)

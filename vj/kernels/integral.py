@@ -15,8 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vj.kernels.jit import inlined, kernel
-from vj.kernels.lanes import LANES, Lanes, last_lane, load, load_every, running_sum, splat, store
+from vj.kernels.lanes import LANES, Lanes, last_lane, load, load_every, load_words, running_sum, splat, store
 from vj.kernels.program import Layout
+
+
+@inlined
+def _phase(pixels: NDArray[np.uint8], source: int, period: int, words: Lanes, phase: int) -> Lanes:
+    """One pixel of each lane's cell. The `words` hold all of a cell of up to four."""
+    return (words >> 8 * phase) & 255 if period <= 4 else load_every(pixels, source + phase, period)
 
 
 @inlined
@@ -47,10 +53,11 @@ def _integrate(
         square_before = splat(0)
         for chunk in range(0, width // period + 1, LANES):
             source = start + y * stride + chunk * period
+            words = load_words(pixels, source, period)
             cell_sum = splat(0)
             cell_square = splat(0)
             for phase in range(period):
-                term, square = _terms(load_every(pixels, source + phase, period), high_bytes)
+                term, square = _terms(_phase(pixels, source, period, words, phase), high_bytes)
                 cell_sum += term
                 cell_square += square
 
@@ -65,7 +72,7 @@ def _integrate(
                 above = y * pitch + phase * layout.phase_length + chunk
                 store(out, sums + above + pitch, load(out, sums + above) + row_sum)
                 store(out, squares + above + pitch, load(out, squares + above) + row_square)
-                term, square = _terms(load_every(pixels, source + phase, period), high_bytes)
+                term, square = _terms(_phase(pixels, source, period, words, phase), high_bytes)
                 row_sum += term
                 row_square += square
 
@@ -105,9 +112,10 @@ def _integrate_plane(
         before = splat(0)  # The sum of this row's earlier chunks.
         for chunk in range(0, width // period + 1, LANES):
             source = start + y * stride + chunk * period
+            words = load_words(pixels, source, period)
             cell = splat(0)
             for phase in range(period):
-                cell += load_every(pixels, source + phase, period)
+                cell += _phase(pixels, source, period, words, phase)
 
             through = running_sum(cell)
             row_sum = before + through - cell  # Of the pixels left of each cell.
@@ -116,7 +124,7 @@ def _integrate_plane(
             for phase in range(period):
                 above = at + (y * period + phase) * phase_length + chunk
                 store(out, above + period * phase_length, load(out, above) + row_sum)
-                row_sum += load_every(pixels, source + phase, period)
+                row_sum += _phase(pixels, source, period, words, phase)
 
 
 @kernel
@@ -133,6 +141,8 @@ def integrate_plane(
     """Like `integrate_upright`, but sums alone, with their top left corner at out[at]."""
     if layout.period == 2:
         _integrate_plane(pixels, start, stride, width, height, layout.phase_length, np.intp(2), out, at)
+    elif layout.period == 3:
+        _integrate_plane(pixels, start, stride, width, height, layout.phase_length, np.intp(3), out, at)
     else:
         _integrate_plane(pixels, start, stride, width, height, layout.phase_length, layout.period, out, at)
 

@@ -70,3 +70,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a part of a kernel, which only other kernels call."""
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def pasted(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a part as if it stood in its one caller. An `inlined` one compiles the kernels it calls again."""
+    return numba.njit(inline="always", **_OPTIONS)(function)

@@ -83,6 +83,25 @@ def load_every(_typer: Any, array: Any, index: Any, period: Any) -> Any:
 
 
 @lifted
+def load_words(_typer: Any, array: Any, index: Any, period: Any) -> Any:
+    """For each lane, the four bytes from index + lane x period on, the first lowest. `period` is from 1 to 4."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        data, start, stride = args
+        # Bytes move quickly only within 128 bits, so every four lanes get a load of their own.
+        starts = [builder.add(start, builder.mul(stride, stride.type(lane))) for lane in range(0, LANES, 4)]
+        spans = joined(builder, [loaded(context, builder, array, data, at, 16) for at in starts])
+        words = spans
+        for short in (1, 2, 3):
+            order = [lane // 4 * 16 + lane % 4 * short + byte for lane in range(LANES) for byte in range(4)]
+            is_short = builder.icmp_signed("==", stride, stride.type(short))
+            words = builder.select(is_short, shuffled(builder, spans, spans, order), words)
+        return builder.bitcast(words, ir.VectorType(I32, LANES))
+
+    return INTS(array, types.intp, types.intp), emit
+
+
+@lifted
 def gather(_typer: Any, array: Any, start: Any, indices: Any) -> Any:
     """array[start + indices], one load a lane."""
 
@@ -261,9 +280,11 @@ def running_sum(_typer: Any, value: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         [total] = args
         zero = ir.Constant(total.type, None)
-        # Adding copies shifted by 1, 2, 4, ... lanes takes log2(LANES) steps (Hillis and Steele 1986).
-        for shift in (1 << power for power in range(LANES.bit_length() - 1)):
-            total = builder.add(total, shuffled(builder, zero, total, range(LANES - shift, 2 * LANES - shift)))
+        # Lanes are summed in pairs, fours, and so on: each block's upper half adds the last lane of its lower half
+        # (Sklansky 1960). Only the last steps then cross the 128-bit borders, which is slow.
+        for half in (1 << power for power in range(LANES.bit_length() - 1)):
+            order = [lane // half * half - 1 if lane & half else LANES for lane in range(LANES)]
+            total = builder.add(total, shuffled(builder, total, zero, order))
         return total
 
     return INTS(INTS), emit

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from vj.kernels.channels import integrate_channels
 from vj.kernels.evaluate import evaluate
 from vj.kernels.integral import integrate_tilted, integrate_upright
-from vj.kernels.jit import inlined, kernel
+from vj.kernels.jit import inlined, kernel, pasted
 from vj.kernels.lanes import (
     LANES,
     Lanes,
@@ -211,7 +211,7 @@ def _report(first: int, done: int, rules: Rules, band: ResampledBand, buffers: B
             counts["hits"] += 1
 
 
-@inlined
+@pasted
 def _finish_waiting(
     rules: Rules, layout: Layout, program: Program, band: ResampledBand, groups: Groups, buffers: Buffers
 ) -> None:
@@ -230,7 +230,7 @@ def _finish_waiting(
     counts["waiting"] = 0
 
 
-@inlined
+@pasted
 def _scan_block(
     first_row: int,
     rows: int,

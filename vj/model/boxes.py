@@ -47,13 +47,14 @@ def _widened(start: float, size: float, margin: float) -> slice:
 
 def clipped(boxes: NDArray[np.float64], shape: tuple[int, ...]) -> NDArray[np.int32]:
     """In whole pixels, and cut to a picture of that height and width. One outside it gets a side of 0 or less."""
-    corners = np.rint(boxes[:, :2])
-    far = np.minimum(corners + np.rint(boxes[:, 2:]), shape[1::-1])
+    whole = np.rint(boxes)
+    corners = whole[:, :2]
+    far = np.minimum(corners + whole[:, 2:], shape[1::-1])
     near = np.maximum(corners, 0)
-    return np.hstack([near, far - near]).astype(np.int32)
+    return np.concatenate([near, far - near], axis=1).astype(np.int32)
 
 
 def resized(boxes: NDArray[np.float64], factors: Sequence[float]) -> NDArray[np.float64]:
     """With width and height multiplied, about the same centres."""
     sizes = boxes[:, 2:] * factors
-    return np.hstack([boxes[:, :2] + (boxes[:, 2:] - sizes) / 2, sizes])
+    return np.concatenate([boxes[:, :2] + (boxes[:, 2:] - sizes) / 2, sizes], axis=1)

@@ -81,9 +81,13 @@ class Detections:
 
     def pick(self, chosen: NDArray[np.bool_] | NDArray[np.intp] | slice) -> "Detections":
         """Some of them, by a mask, by their numbers or by a slice."""
-        picked = {name: getattr(self, name)[chosen] for name in _FOR_EACH}
-        return Detections(**picked, windows=self.windows, learners_evaluated=self.learners_evaluated)
+        picked = [getattr(self, name)[chosen] for name in _FOR_EACH]
+        return Detections(*picked, self.windows, self.learners_evaluated)  # type: ignore[call-arg]
+
+    def order(self) -> NDArray[np.intp]:
+        """Their numbers, from the best score down. Equal scores keep their order."""
+        return (-self.scores).argsort(kind="stable")
 
     def best_first(self) -> "Detections":
-        """Equal scores keep their order."""
-        return self.pick(np.argsort(-self.scores, kind="stable"))
+        """The same, in that order."""
+        return self.pick(self.order())

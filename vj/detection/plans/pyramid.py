@@ -26,7 +26,7 @@ class PyramidPlan(ScanPlan):
         return group_by_score(boxes, margins)
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=512)
 def pyramid_work(
     shape: tuple[int, ...], window: tuple[int, int], scale_factor: float, step: float, sizes: Sizes
 ) -> Work:

@@ -39,7 +39,7 @@ _DAMAGE = (
     RuntimeError,
     struct.error,
 )
-_STRIP_ROWS = 48
+_STRIP_PIXELS = 200_000
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -84,9 +84,10 @@ class Page(NamedTuple):
         if image.mode in ("L", "1") and not image.has_transparency_data and not colour:
             return np.array(image.convert("L") if image.mode == "1" else image)
         pixels = np.empty((image.height, image.width, 3) if colour else (image.height, image.width), np.uint8)
-        for top in range(0, image.height, _STRIP_ROWS):  # In strips, which stay in the cache.
-            strip = _opaque_rgb(image.crop((0, top, image.width, min(top + _STRIP_ROWS, image.height))))
-            pixels[top : top + _STRIP_ROWS] = strip[..., ::-1] if colour else _grey(strip)
+        rows = max(_STRIP_PIXELS // image.width, 1)  # In strips, which stay in the cache.
+        for top in range(0, image.height, rows):
+            strip = image if rows >= image.height else image.crop((0, top, image.width, min(top + rows, image.height)))
+            _convert(strip, colour, out=pixels[top : top + rows])
         return pixels
 
     def with_opacity(self) -> Pixels | None:
@@ -212,16 +213,16 @@ def _exif_orientation(image: Image.Image) -> object:
         return None
 
 
-def _opaque_rgb(image: Image.Image) -> Pixels:
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
-
-
-def _grey(rgb: Pixels) -> Pixels:
+def _convert(image: Image.Image, colour: bool, out: Pixels) -> None:
+    """To BGR or grey, on white."""
     import cv2
 
-    return np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), np.uint8)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    # Pillow holds four bytes a pixel, which it hands over quicker than three.
+    padded = (image if image.mode == "RGB" else image.convert("RGB")).tobytes("raw", "RGBX")
+    pixels = np.frombuffer(padded, np.uint8).reshape(image.height, image.width, 4)
+    cv2.cvtColor(pixels, cv2.COLOR_RGBA2BGR if colour else cv2.COLOR_RGBA2GRAY, dst=out)
 
 
 @contextlib.contextmanager

@@ -2,7 +2,7 @@
 
 import os
 import re
-from pathlib import Path
+import stat
 
 from vj.formats.files import absolute_path
 
@@ -21,7 +21,10 @@ def is_live(source: str) -> bool:
     """Whether its frames can be read only once, as they come."""
     if source == STANDARD_INPUT or CAMERA.fullmatch(source) or scheme_of(source):
         return not os.path.isfile(source)
-    return os.path.exists(source) and Path(source).is_fifo()
+    try:
+        return stat.S_ISFIFO(os.stat(source).st_mode)
+    except (OSError, ValueError):
+        return False
 
 
 def without_secrets(source: str) -> str:
