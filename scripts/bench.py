@@ -52,7 +52,7 @@ class TestSet:
 
     def run(self, detector: vj.Detector, repeats: int) -> tuple[float, list]:
         seconds, found = best_of(repeats, lambda: [detector.detect(image) for image in self.images])
-        return seconds, [np.column_stack([own.boxes, own.scores]).tolist() for own in found]
+        return seconds, [np.column_stack([objects.boxes, objects.scores]).tolist() for objects in found]
 
     def assess(self, found: list, tall: bool = False) -> Any:
         with tempfile.TemporaryDirectory() as folder:

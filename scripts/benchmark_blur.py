@@ -28,7 +28,7 @@ def main() -> None:
             noise = 255 * rng.integers(0, 2, (*image.shape, 3), np.uint8)
             is_washed = (blur_boxes(noise, finder.detect(image).boxes.astype(float)) != noise).any(axis=2)
             changed.append(is_washed.mean())
-            faces = np.array([own.box for own in picture.annotations if own.box[2] >= LEAST_WIDTH]).reshape(-1, 4)
+            faces = np.array([face.box for face in picture.annotations if face.box[2] >= LEAST_WIDTH]).reshape(-1, 4)
             hidden += [is_washed[around(box, 0)].mean() >= HIDDEN for box in resized(faces, FEATURES)]
         print(f"{model}: hides {np.mean(hidden):.1%} of {len(hidden)} faces; changes {np.mean(changed):.1%} of pixels")
 

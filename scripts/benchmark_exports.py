@@ -67,7 +67,7 @@ def run_module(folder: Path, pictures: list, *node: object) -> tuple[float, list
     (folder / "run.mjs").write_text(_NODE_PROGRAM)
     result = json.loads(call(folder, *node, "run.mjs", json.dumps([picture.shape[1::-1] for picture in pictures])))
     found = [
-        [([own[key] for key in ("x", "y", "width", "height")], own["label"], own["score"]) for own in objects]
+        [([found[key] for key in ("x", "y", "width", "height")], found["label"], found["score"]) for found in objects]
         for objects in result["found"]
     ]
     return result["seconds"], found
@@ -84,9 +84,9 @@ def compare(model: str, preset: str, pictures: list, folder: Path) -> None:
     if shutil.which("qemu-aarch64"):
         call(folder, "aarch64-linux-gnu-gcc", *STRICT, "-O2", "-static", "-DVJ_MAIN", "model.c", "-lm", "-o", "arm")
         runs["aarch64 under QEMU"] = run_program(folder, pictures[:5], "qemu-aarch64", "./arm")
-    for name, (own_seconds, own) in runs.items():
-        speed = f", {own_seconds / seconds:.2f} times vj's time" if "QEMU" not in name else ""
-        print(f"  {name}: {sum(map(agree, own, found))} of {len(own)} pictures agree{speed}", flush=True)
+    for name, (exported_seconds, exported) in runs.items():
+        speed = f", {exported_seconds / seconds:.2f} times vj's time" if "QEMU" not in name else ""
+        print(f"  {name}: {sum(map(agree, exported, found))} of {len(exported)} pictures agree{speed}", flush=True)
     print(f"  The module is {(folder / 'model.mjs').stat().st_size / 1e6:.2f} MB")
 
 

@@ -21,7 +21,8 @@ def main() -> None:
             runs["YuNet"] = {"": tests.run_peer(args.yunet)}
         for model in models:
             runs[model] = {
-                own: tests.run(vj.Detector(model, own, jobs=1, threshold="none"), REPEATS[name]) for own in PRESETS
+                preset: tests.run(vj.Detector(model, preset, jobs=1, threshold="none"), REPEATS[name])
+                for preset in PRESETS
             }
         print(f"\n{name}: recall at {' and '.join(map(str, counts))} false positives, seconds, speed against cv2")
         for model, presets in runs.items():

@@ -45,11 +45,13 @@ def main() -> None:
     found["cv2 alt2"] = [boxes for boxes, _ in answers]
     groups = collections.defaultdict(list)
     for number, row in enumerate(rows):
-        groups[row["race"]].append((number, PAD + np.array([float(row[own]) for own in EYES + MOUTH]).reshape(-1, 2)))
+        groups[row["race"]].append(
+            (number, PAD + np.array([float(row[column]) for column in EYES + MOUTH]).reshape(-1, 2))
+        )
     print("| Group |", " | ".join(found), "|")
     for name, faces in sorted(groups.items()):
         hits = [sum(holds(boxes[number], points) for number, points in faces) for boxes in found.values()]
-        print(f"| {name} |", " | ".join(interval(own, len(faces)) for own in hits), "|")
+        print(f"| {name} |", " | ".join(interval(count, len(faces)) for count in hits), "|")
 
 
 if __name__ == "__main__":

@@ -40,8 +40,8 @@ def quality(path: Path, faces: np.ndarray, backgrounds: list[str]) -> str:
                 places = rng.integers(np.subtract(shrunk.shape, 23), size=(100, 2))
                 windows += [shrunk[y : y + 24, x : x + 24] for y, x in places]
     hits, alarms = (
-        np.isfinite(Samples(SampleSpace((24, 24), Workers()), len(own)).fill(own).scores(cascade)).mean()
-        for own in (faces, np.array(windows))
+        np.isfinite(Samples(SampleSpace((24, 24), Workers()), len(samples)).fill(samples).scores(cascade)).mean()
+        for samples in (faces, np.array(windows))
     )
     return f"{len(cascade.learners)} learners, hit rate {hits:.1%}, false alarms {alarms:.2%}"
 

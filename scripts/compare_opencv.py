@@ -39,17 +39,17 @@ def main() -> None:
         if len(vj.load_model(path).cascade.stages) < 3:  # So many windows pass that cv2 groups them for hours.
             pairs = [(name, settings) for name, settings in pairs if images[name].size < 60_000]
         ours = [
-            [np.asarray(part).tolist() for part in classifier.detectMultiScale2(images[name], **own)]
-            for name, own in pairs
+            [np.asarray(part).tolist() for part in classifier.detectMultiScale2(images[name], **arguments)]
+            for name, arguments in pairs
         ]
         theirs = bench.ask_oracle(
-            args.oracle, images, [(str(path), name, "detectMultiScale2", own) for name, own in pairs]
+            args.oracle, images, [(str(path), name, "detectMultiScale2", arguments) for name, arguments in pairs]
         )
         differing = sum(
             sorted(zip(*a, strict=True)) != sorted(zip(*b, strict=True)) for a, b in zip(ours, theirs, strict=True)
         )
         print(
-            f"{path.name}: {len(pairs)} calls, {sum(len(own[0]) for own in theirs)} boxes, {differing} differ",
+            f"{path.name}: {len(pairs)} calls, {sum(len(answer[0]) for answer in theirs)} boxes, {differing} differ",
             flush=True,
         )
         wrong += differing

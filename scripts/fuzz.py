@@ -51,7 +51,7 @@ def main() -> None:
     (found / "corpus").mkdir(parents=True)
     for number, kind in enumerate(kinds):
         for name in readers.KINDS[kind][1]:
-            readers.read(kind, data := (readers.TESTS / name).read_bytes(), scratch)
+            readers.read(kind, data := readers.sample(name), scratch)
             (found / "corpus" / f"{kind}-{Path(name).name}").write_bytes(bytes([128 + number]) + data)
 
     def attempt(data: bytes) -> None:
@@ -67,7 +67,13 @@ def main() -> None:
                 (found / f"fault-{len(seen)}-{kind}").write_bytes(data[1:])
                 print(f"FAULT {len(seen)} in {kind}:", *traceback.format_exception(error)[-3:], flush=True)
 
-    flags = [f"-max_total_time={seconds}", "-timeout=30", "-max_len=30000", f"-artifact_prefix={found}/"]
+    longest = max(file.stat().st_size for file in (found / "corpus").iterdir())
+    flags = [
+        f"-max_total_time={seconds}",
+        "-timeout=30",
+        f"-max_len={max(2 * longest, 30_000)}",
+        f"-artifact_prefix={found}/",
+    ]
     atheris.Setup([sys.argv[0], *flags, str(found / "corpus")], attempt, custom_mutator=mutate)
     atheris.Fuzz()
 

@@ -45,7 +45,7 @@ def trained(name: str, dataset, config, seed: int = 0) -> vj.Detector:
         Path(f"{path}.partial").unlink()
         clock.write_text(json.dumps(round(time.perf_counter() - started)))
     detector = vj.Detector(path)
-    print(f"{name}: {len(detector.model.cascade.learners)} learners, trained in {clock.read_text()} s", flush=True)
+    print(f"{name}: {len(detector.model.cascade.learners)} learners, trained in {int(clock.read_text())} s", flush=True)
     return detector
 
 
@@ -72,21 +72,21 @@ def on_cbcl(data: Path, truth: Path) -> None:
     faces, others = (read_vec(data / "faces" / "cbcl" / f"{name}-19x19.vec") for name in ("faces", "non-faces"))
     training, unseen = zip(split(faces, CBCL_FACES), split(others, CBCL_OTHERS), strict=True)
     space, rng = SampleSpace((19, 19), Workers()), np.random.default_rng(0)
-    classes, tests = ([Samples(space, len(own)).fill(own) for own in pair] for pair in (training, unseen))
+    classes, tests = ([Samples(space, len(item)).fill(item) for item in pair] for pair in (training, unseen))
     settings = BoostingSettings(features="basic", rule="discrete", learner="tree", weight_cap=0, candidates=12_000)
     booster = Booster(space, settings, rng)
     booster.start(ByClass(*classes), rng)
     stumps = tuple(booster.add_learner() for _ in range(CBCL_FEATURES))
     features = list(dict.fromkeys(stump.nodes[0].feature for stump in stumps))
-    values = [own.values(space.candidates(feature_array(features))).T for own in classes]
-    parts = [split_off(own, windows) for own, windows in zip(values, training, strict=True)]
+    values = [item.values(space.candidates(feature_array(features))).T for item in classes]
+    parts = [split_off(item, windows) for item, windows in zip(values, training, strict=True)]
     penalty = fit_svm(*zip(*parts, strict=True), (0.3, 1, 3, 10, 30), space.workers).penalty
     tables = tuple(
         fit_svm(tuple(values), tuple(values), (penalty,), space.workers).folded(features, np.concatenate(values))
     )
     for name, learners in (("AdaBoost, CBCL", stumps), (f"infinite AdaBoost (C = {penalty:g}), CBCL", tables)):
         cascade = Cascade((19, 19), (Stage(learners, -1e30),), 2.0)
-        sums = [own.scores(cascade, keep_flat=True) for own in tests]
+        sums = [item.scores(cascade, keep_flat=True) for item in tests]
         curve = Curve.of(np.concatenate(sums), np.arange(sum(map(len, sums))) < len(sums[0]), len(sums[0]))
         print(
             f"{name}: of {len(sums[0])} faces and {len(sums[1])} others left, {curve.recall_at(0):.1%} at 0 false "
@@ -122,6 +122,8 @@ def main() -> None:
     voters = [trained(f"viola-jones-2001-{seed}", faces, "viola-jones-2001", seed) for seed in range(3)]
     variants = {name: trained(name, faces, name) for name in ("fasel-2005", "infinite-adaboost")}
     curves = {"viola-jones-2001": row("viola-jones-2001", truth, voters[0])}
+    for seed in (1, 2):
+        row(f"viola-jones-2001, seed {seed}", truth, voters[seed])
     row("viola-jones-2001, the paper's ROC", truth, voters[0], paper_roc=True)
     curves["voting"] = row("voting, two of three", truth, vj.Sweep(voters, votes=2))
     curves |= {name: row(name, truth, detector) for name, detector in variants.items()}

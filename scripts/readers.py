@@ -1,11 +1,14 @@
 """One way in to every parser, for the fuzzer and the tests: `readers.py KIND FILE` prints what is read."""
 
 import functools
+import gzip
+import re
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
+import msgspec
 import numpy as np
 from PIL import Image
 
@@ -15,9 +18,20 @@ from vj.formats.config_yaml import load_config
 from vj.formats.dataset_folder import open_dataset
 from vj.formats.detections.reader import read_detections
 from vj.formats.vec import read_vec
+from vj.model.config import Config
 
 TESTS = Path(__file__).parents[1] / "tests"
+_VERIFIER_CHECKPOINT = "fixtures/checkpoint-2.npz"
 _IMAGE = np.random.default_rng(0).integers(0, 256, (41, 53, 3), np.uint8)
+
+
+def sample(name: str) -> bytes:
+    """A file below tests/. Of a verifier's checkpoint it is the record, since a checksum guards the rest."""
+    if name == _VERIFIER_CHECKPOINT:
+        with np.load(TESTS / name) as arrays:
+            return arrays["record"].tobytes()
+    data = (TESTS / name).read_bytes()
+    return gzip.decompress(data) if name.endswith(".gz") else data
 
 
 def furnish(folder: Path) -> None:
@@ -65,16 +79,29 @@ def checkpoint_record(path: Path) -> int:
     return checkpoint(path.with_suffix(".npz"))
 
 
+def resumed_verifier(path: Path) -> tuple:
+    """Training goes on from the record, unless that asks for more than a moment's work."""
+    steps = re.findall(rb'"(?:steps|shards)":\s*(\d+)', record := path.read_bytes())
+    if any(int(count) > 16 for count in steps):
+        return ()
+    with np.load(TESTS / _VERIFIER_CHECKPOINT) as arrays:
+        np.savez(path.with_suffix(".partial.npz"), **{**arrays, "record": np.frombuffer(record, np.uint8)})
+    settings = {"cascade": {"max_learners": 3, "positives": 200, "negatives": 200}, "verifier": {"steps": 10}}
+    config = msgspec.convert(settings, Config)
+    checkpoint = path.with_suffix(".partial.npz")
+    return vj.train(TESTS / "fixtures" / "dataset-2", config=config, checkpoint=checkpoint, resume=True, jobs=1).classes
+
+
 def points(path: Path) -> list:
     from vj.expression.point_training import read_points
 
-    return [(picture.name, own.tolist()) for _, picture, own in read_points(path)]
+    return [(picture.name, shape.tolist()) for _, picture, shape in read_points(path)]
 
 
 def sequences(path: Path) -> list:
     from vj.expression.sequences import read_sequences
 
-    return [([Path(name).name for name in own.files], *own[1:]) for own in read_sequences(path)]
+    return [([Path(name).name for name in sequence.files], *sequence[1:]) for sequence in read_sequences(path)]
 
 
 def point_model(path: Path) -> list:
@@ -111,9 +138,11 @@ KINDS = {
     "checkpoint": (checkpoint, ["fixtures/checkpoint-1.npz"]),
     "dataset-2": (functools.partial(dataset, fixture="dataset-2"), ["fixtures/dataset-2/dataset.json"]),
     "checkpoint-record": (checkpoint_record, ["samples/checkpoint.json"]),
+    "verifier-checkpoint": (resumed_verifier, [_VERIFIER_CHECKPOINT]),
     "points": (points, ["samples/points.csv"]),
     "sequences": (sequences, ["samples/sequences.csv"]),
     "point-model": (point_model, ["fixtures/points-1.json"]),
+    "point-model-2": (point_model, ["fixtures/points-2.json.gz"]),
     "unit-model": (unit_model, ["fixtures/units-1.json", "fixtures/units-2.json"]),
 }
 

@@ -42,8 +42,10 @@ def test_mirrors_and_jitters_stay_on_one_side(rng):
     originals = [
         cv2.resize(rng.integers(0, 256, (7, 7), np.uint8), (50, 50), interpolation=cv2.INTER_CUBIC) for _ in range(600)
     ]
-    copies = [(own[:48, :48], own[:48, 47::-1], own[1:49, 1:49]) for own in originals]
-    windows = np.array([cv2.resize(copy, (24, 24), interpolation=cv2.INTER_AREA) for own in copies for copy in own])
+    copies = [(original[:48, :48], original[:48, 47::-1], original[1:49, 1:49]) for original in originals]
+    windows = np.array(
+        [cv2.resize(copy, (24, 24), interpolation=cv2.INTER_AREA) for family in copies for copy in family]
+    )
     held, twins = split_positives(windows, np.arange(len(windows)), 0.15, np.zeros(len(windows), int))
     assert len(twins) and 0.1 < held.mean() < 0.2
     assert (held.reshape(-1, 3).sum(axis=1) % 3 == 0).all()

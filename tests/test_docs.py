@@ -40,7 +40,7 @@ def test_every_setting_is_documented(tmp_path):
 def test_every_flag_is_documented(name):
     text = (ROOT / "docs" / "commands.md").read_text()
     assert [
-        own.opts[0] for own in main.commands[name].params if own.opts[0][0] == "-" and own.opts[0] not in text
+        flag.opts[0] for flag in main.commands[name].params if flag.opts[0][0] == "-" and flag.opts[0] not in text
     ] == []
 
 
@@ -52,4 +52,4 @@ def test_links_lead_somewhere():
 def test_the_install_without_opencv_names_every_other_dependency():
     [names] = re.findall(r"^pip install --no-deps \.\npip install (.*)", (ROOT / "README.md").read_text(), re.MULTILINE)
     required = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    assert shlex.split(names) == [own for own in required if not own.startswith("opencv")]
+    assert shlex.split(names) == [name for name in required if not name.startswith("opencv")]

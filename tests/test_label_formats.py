@@ -25,9 +25,9 @@ def voc(name, boxes, size=SIZE, extra=""):
 
 def write_labels(folder, kind, labels):
     """`labels` maps the names of pictures in folder/images to their classes and boxes. Returns what to read."""
-    flat = [(name, label, box) for name, own in labels.items() for label, box in own]
+    flat = [(name, label, box) for name, objects in labels.items() for label, box in objects]
     if kind == "voc":
-        files = {f"Annotations/{Path(name).stem}.xml": voc(name, own) for name, own in labels.items()}
+        files = {f"Annotations/{Path(name).stem}.xml": voc(name, objects) for name, objects in labels.items()}
     elif kind == "yolo":
         files = {"labels/classes.txt": "sign\nother\n"}
         for name, label, (x, y, w, h) in flat:
@@ -43,7 +43,7 @@ def write_labels(folder, kind, labels):
         files = {"annotations/train.json": json.dumps(document)}
     elif kind == "csv":
         lines = [f"images/{name},{x},{y},{w},{h},{label}" for name, label, (x, y, w, h) in flat]
-        empty = [f"images/{name}" for name, own in labels.items() if not own]
+        empty = [f"images/{name}" for name, objects in labels.items() if not objects]
         files = {"boxes.csv": "\n".join(["image,x,y,width,height,label", *lines, *empty])}
     for name, text in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
@@ -67,8 +67,8 @@ def test_the_same_labels_give_the_same_data_set_in_every_format(tmp_path):
     for kind in ("voc", "yolo", "coco", "csv"):
         source = write_labels(tmp_path / kind, kind, write_pictures(tmp_path / kind, 12))
         assert vj.prepare(source, None, tmp_path / "set").index.classes == ("other", "sign")
-        for own in (source, tmp_path / kind):
-            summaries.append(vj.prepare(own, None, tmp_path / "set", label="Sign").summary())
+        for given in (source, tmp_path / kind):
+            summaries.append(vj.prepare(given, None, tmp_path / "set", label="Sign").summary())
     assert summaries == summaries[:1] * 8
     assert (summaries[0]["positives"], summaries[0]["backgrounds"]) == (18, 12)
 
@@ -115,12 +115,12 @@ def test_all_problems_are_listed_together(run, tmp_path):
 
 def test_colour_is_used_when_it_tells_the_objects_apart(run, tmp_path):
     labels = write_pictures(tmp_path, 24)
-    for name, own in labels.items():
+    for name, objects in labels.items():
         image = cv2.cvtColor(cv2.imread(f"images/{name}") // 2 + 64, cv2.COLOR_BGR2YCrCb)
         image[..., 2] += 15
-        for number, (_, (x, y, width, height)) in enumerate(own):
+        for number, (_, (x, y, width, height)) in enumerate(objects):
             image[y : y + height, x : x + width, 1] = (150, 106)[number % 2]
-        labels[name] = [(label, box) for label, box in own[::2] if label == "sign"]
+        labels[name] = [(label, box) for label, box in objects[::2] if label == "sign"]
         cv2.imwrite(f"images/{name}", cv2.cvtColor(image, cv2.COLOR_YCrCb2BGR))
     Path("quick.yaml").write_text("cascade: {max_learners: 24, positives: 2000, negatives: 2000}")
     words = ("train", "--positives", write_labels(tmp_path, "csv", labels), "--config", "quick.yaml", "-o", "m.json")

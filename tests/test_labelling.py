@@ -24,7 +24,7 @@ def expected(run, rng):
     vj.save_model(replace(model, classes=("<a & b>", "größe", "warning")), "m.json")
     found = {path.name: vj.Detector("m.json").detect(path) for path in sorted(Path("pictures").iterdir())}
     assert sum(map(len, found.values())) >= 4
-    return {name: list(zip(own.boxes.tolist(), own.labels, strict=True)) for name, own in found.items()}
+    return {name: list(zip(objects.boxes.tolist(), objects.labels, strict=True)) for name, objects in found.items()}
 
 
 @pytest.mark.parametrize("folder", ["pictures", "labels"])
@@ -34,7 +34,8 @@ def test_labels_are_read_back(kind, folder, run, expected):
         run("detect", "pictures", "-m", "m.json", "--format", kind, "-o", folder)
     read = read_labels(Path(folder), Wishes(images=Path("pictures") if kind == "yolo" else None)).pictures
     assert {
-        own.path.name: [(np.rint(item.box).tolist(), item.label) for item in own.annotations] for own in read
+        picture.path.name: [(np.rint(item.box).tolist(), item.label) for item in picture.annotations]
+        for picture in read
     } == expected
 
 
@@ -44,6 +45,12 @@ def test_corrected_labels_are_not_replaced(run, expected):
     Path("labels/000.xml").write_text(corrected)
     run("detect", "pictures", "-m", "m.json", "--format", "voc", "-o", "labels", code=2)
     assert Path("labels/000.xml").read_text() == corrected
+
+
+def test_coco_boxes_have_every_field_that_cvat_needs(run, expected):
+    annotations = json.loads(run("detect", "pictures", "-m", "m.json", "--format", "coco").stdout)["annotations"]
+    needed = {"id", "image_id", "category_id", "bbox", "area", "iscrowd", "segmentation"}
+    assert annotations and all(needed <= annotation.keys() for annotation in annotations)
 
 
 def test_pycocotools_loads_results_with_the_truths_ids(run, expected):
@@ -59,12 +66,14 @@ def test_pycocotools_loads_results_with_the_truths_ids(run, expected):
     results = COCO("truth.json").loadRes("r.json")
     for image, objects in zip(images, expected.values(), strict=True):
         listed = results.imgToAnns[image["id"]]
-        assert [(own["bbox"], results.cats[own["category_id"]]["name"].lower()) for own in listed] == objects
+        assert [(result["bbox"], results.cats[result["category_id"]]["name"].lower()) for result in listed] == objects
 
 
 def test_results_take_ids_from_numbered_files(run, expected):
     results = json.loads(run("detect", "pictures", "-m", "m.json", "--format", "coco-results").stdout)
-    assert {own["image_id"] for own in results} == {int(name[:3]) for name, objects in expected.items() if objects}
+    assert {result["image_id"] for result in results} == {
+        int(name[:3]) for name, objects in expected.items() if objects
+    }
 
 
 def test_crops_have_the_size_that_is_asked_for(run, expected):

@@ -38,7 +38,7 @@ def frame(number):
 
 def y4m(count):
     planes = (cv2.cvtColor(frame(number), cv2.COLOR_BGR2YUV_I420).tobytes() for number in range(count))
-    return b"YUV4MPEG2 W160 H80 F10:1 Ip A1:1 C420\n" + b"".join(b"FRAME\n" + own for own in planes)
+    return b"YUV4MPEG2 W160 H80 F10:1 Ip A1:1 C420\n" + b"".join(b"FRAME\n" + pixels for pixels in planes)
 
 
 def rows(text):
@@ -182,8 +182,10 @@ def test_a_recording_on_a_server_drops_nothing(serve, tmp_path):
     host, _ = serve(answer)
     detector = vj.Detector(MODEL[1], min_size=30, max_size=50)
     for source in (f"http://{host}/a.mp4", tmp_path / "a.mp4"):
-        seen = [own for own in detector.stream(source, track=True) if not time.sleep(0.01)]
-        assert [(own.number, own.time, own.found.tracks[0]) for own in seen] == [(n, n / 25, 1) for n in range(20)]
+        seen = [scanned for scanned in detector.stream(source, track=True) if not time.sleep(0.01)]
+        assert [(scanned.number, scanned.time, scanned.found.tracks[0]) for scanned in seen] == [
+            (n, n / 25, 1) for n in range(20)
+        ]
         assert seen[0].pixels.shape == (80, 160, 3)
 
 
@@ -228,9 +230,9 @@ def test_boxes_are_steadied_and_a_class_does_not_flicker(rng):
     tracker = Tracker()
     shaky = np.array([100, 100, 80, 80]) + rng.integers(-4, 5, (200, 4))
     followed = [follow(tracker, n, box, labels=["cat" if n % 9 == 8 else "dog"]) for n, box in enumerate(shaky)]
-    steady = np.vstack([own.boxes for own in followed])
+    steady = np.vstack([found.boxes for found in followed])
     assert np.abs(np.diff(steady, axis=0)).mean() < 0.7 * np.abs(np.diff(shaky, axis=0)).mean()
-    assert {(own.tracks[0], own.labels[0]) for own in followed} == {(1, "dog")}
+    assert {(found.tracks[0], found.labels[0]) for found in followed} == {(1, "dog")}
 
 
 def test_counting_forgets_objects_that_have_gone_and_passes_over_flickers():

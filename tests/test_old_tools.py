@@ -37,7 +37,8 @@ def test_tutorial_gives_a_cascade_for_cv2(run, project, oracle, flags):
     cascade, space = vj.load_model("out/cascade.xml").cascade, SampleSpace((16, 16), Workers(1), tilted=True)
     others = np.array([scenes.clutter(np.random.default_rng(seed), 64, 64)[:16, :16] for seed in range(200)])
     hits, alarms = (
-        np.isfinite(Samples(space, 200).fill(own).scores(cascade)).mean() for own in (read_vec("pos.vec"), others)
+        np.isfinite(Samples(space, 200).fill(windows).scores(cascade)).mean()
+        for windows in (read_vec("pos.vec"), others)
     )
     assert hits >= 0.9 and alarms < 0.15
     image = cv2.resize(cv2.imread("signs/000.png", 0), (18, 18), interpolation=cv2.INTER_AREA)

@@ -57,7 +57,10 @@ def test_export_and_import_keep_every_sum(kind, rng, tmp_path):
     cascade = reference.random_cascade(rng, kind)
     vj.save_model(Model(cascade), tmp_path / "m.xml")
     imported, windows = vj.load_model(tmp_path / "m.xml").cascade, reference.noise(rng, kind, 60, 9, 12)
-    sums = [[reference.window_sum(own, window) for window in windows] for own in (cascade, classic(cascade), imported)]
+    sums = [
+        [reference.window_sum(version, window) for window in windows]
+        for version in (cascade, classic(cascade), imported)
+    ]
     assert sums[1] == sums[2] and any(sums[0])
     assert all(before in (None, after) for before, after in zip(sums[0], sums[2], strict=True))
 

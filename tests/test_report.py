@@ -27,9 +27,9 @@ def test_page_is_self_contained_and_keeps_names_as_text(evaluate):
     figures = json.loads(evaluate("--detections", "<b>.csv", "--report", "report", "--json").stdout)
     page = Path("report/index.html").read_text()
     assert "<img src=x" not in page and "<b>.csv" not in page and page.count("&lt;img src=x") >= 4
-    assert {own[:11] for own in re.findall(r'src="([^"]*)"', page)} == {"data:image/"}
+    assert {source[:11] for source in re.findall(r'src="([^"]*)"', page)} == {"data:image/"}
     assert page.count("<figure") == 4
-    assert [(own["from"], own["recall"]) for own in figures["<b>.csv"]["recall_by_width"]] == [(16, 100), (32, 0)]
+    assert [(row["from"], row["recall"]) for row in figures["<b>.csv"]["recall_by_width"]] == [(16, 100), (32, 0)]
     assert ",./=a.csv" in Path("report/roc.csv").read_text()
 
 

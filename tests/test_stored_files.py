@@ -1,6 +1,5 @@
 """What users stored opens in every later release. A new format version adds a fixture; none is ever rewritten."""
 
-import gzip
 import random
 import shutil
 from pathlib import Path
@@ -20,7 +19,7 @@ FIXTURES = Path(__file__).with_name("fixtures")
 
 def sample(kind, name, folder):
     readers.furnish(folder)
-    return readers.read(kind, (readers.TESTS / name).read_bytes(), folder)
+    return readers.read(kind, readers.sample(name), folder)
 
 
 def test_model_format_1():
@@ -55,6 +54,12 @@ def test_data_set_and_checkpoint_format_2(tmp_path):
     assert resumed.classes == ("blue", "red") and resumed.verifier.judge.crop == (8, 8)
 
 
+def test_checkpoint_with_an_empty_layer_is_refused(tmp_path):
+    record = readers.sample("fixtures/checkpoint-2.npz").replace(b"[16,0]", b"[0,0]")
+    with pytest.raises(vj.VjError, match="layers"):
+        readers.read("verifier-checkpoint", record, tmp_path)
+
+
 def test_expression_formats_1(tmp_path):
     assert sample("point-model", "fixtures/points-1.json", tmp_path)[0] == pytest.approx(11.8 + 14.2j, abs=0.3)
     units = sample("unit-model", "fixtures/units-1.json", tmp_path)
@@ -63,7 +68,7 @@ def test_expression_formats_1(tmp_path):
 
 def test_point_model_format_2(tmp_path):
     readers.furnish(tmp_path)
-    stored = gzip.decompress((FIXTURES / "points-2.json.gz").read_bytes())
+    stored = readers.sample("fixtures/points-2.json.gz")
     assert readers.read("point-model", stored, tmp_path)[0] == pytest.approx(11.9 + 15.1j, abs=0.3)
     with pytest.raises(vj.VjError, match="weights for each"):
         readers.read("point-model", stored.replace(b"A" * 8, b"", 1), tmp_path)
@@ -80,10 +85,12 @@ def test_label_samples_agree(name, tmp_path):
     assert boxes == [("a.png", (10, 20, 30, 40)), ("b.png", (1.5, 2, 100, 40)), ("b.png", (50, 60, 25, 25))]
 
 
-@pytest.mark.parametrize(("kind", "name"), [(kind, name) for kind, own in readers.KINDS.items() for name in own[1]])
+@pytest.mark.parametrize(
+    ("kind", "name"), [(kind, name) for kind, (_, names) in readers.KINDS.items() for name in names]
+)
 def test_damage_is_refused_in_words(kind, name, tmp_path):
     """A quick, seeded cousin of scripts/fuzz.py."""
-    rng, whole, refused = random.Random(0), (readers.TESTS / name).read_bytes(), 0
+    rng, whole, refused = random.Random(0), readers.sample(name), 0
     readers.furnish(tmp_path)
     for _ in range(25):
         start = rng.randrange(len(whole))

@@ -63,9 +63,9 @@ def blur_boxes(image: Pixels, boxes: Boxes) -> Pixels:
         x, y, width, height = head
         across = (np.arange(part.shape[1]) + columns.start + 0.5 - x) / width - 0.5
         down = (np.arange(part.shape[0]) + rows.start + 0.5 - y) / height - 0.5
-        is_hidden = across**2 + down[:, None] ** 2 <= 0.25
+        is_hidden = across**2 <= 0.25 - down[:, None] ** 2
         is_hidden[around((box[0] - columns.start, box[1] - rows.start, *box[2:]), _BOX_MARGIN)] = True
-        part[is_hidden] = wash[is_hidden]
+        part[:] = cv2.copyTo(wash, is_hidden.view(np.uint8), part.copy()).reshape(part.shape)
     return canvas
 
 

@@ -55,15 +55,18 @@ class PointFinder:
         self._refinement = model.refinement
         self._sweep = Sweep([Detector("face", jobs=1)], angles=(0, -30, 30))
 
-    def faces(self, grey: Pixels, wanted: int = 1) -> list[Face]:
-        """The largest first. A finer search only adds to the end, so a face's rank does not depend on `wanted`."""
+    def faces(self, grey: Pixels, wanted: int = 1, narrowest: float = 0) -> list[Face]:
+        """The largest first. A finer search only adds to the end, so a face's rank does not depend on `wanted`.
+
+        None is made once faces of the `narrowest` width have been sought.
+        """
         if not grey.size:
             return []
         faces: list[Face] = []
         for side in _SEARCH_SIDES:
             zoom = max(min(side / max(grey.shape), 1), 1 / min(grey.shape))
             faces += [face for face in self._faces_at(grey, zoom) if _is_new(face, faces)]
-            if len(faces) >= wanted or zoom == 1:
+            if len(faces) >= wanted or zoom == 1 or narrowest * zoom >= _WINDOW:
                 break
         return faces
 

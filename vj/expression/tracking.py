@@ -23,6 +23,8 @@ _AS_IN_NEUTRAL = 0.93
 _FAR_FROM_NEUTRAL = 4.0
 """In pixels of the face's frame."""
 _LEAST_EYE_SPAN = 8
+_NARROWEST = 60
+"""In pixels of the neutral face's frame: a lost face is not sought below about 40% of its former width."""
 _UPPER_FACE_ROWS = 110
 _SAME_PERSON = 0.6
 """Upper faces correlate more for 95% of London's sitters, neutral and smiling, and for 2% of pairs of strangers."""
@@ -118,7 +120,8 @@ class Tracker:
         return view.frame.outside(points) if likeness.min() >= _STILL_ALIKE else None
 
     def _found_afresh(self, grey: Pixels) -> Points | None:
-        face = self._chosen(self._finder.faces(grey, wanted=self._rank))
+        narrowest = _NARROWEST * abs(self._neutral.frame.unit) if self._neutral else 0
+        face = self._chosen(self._finder.faces(grey, wanted=self._rank, narrowest=narrowest))
         if not face:
             return None
         points = self._finder.points_of(grey, face)

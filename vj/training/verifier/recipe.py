@@ -7,7 +7,9 @@ from msgspec import Meta, Struct
 # A checkpoint holds its recipe, so each number has limits.
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1, le=100_000)]
-Small = Annotated[int, Meta(ge=0, le=128)]
+Side = Annotated[int, Meta(ge=4, le=128)]
+Channels = Annotated[int, Meta(ge=16, le=128)]
+Stride = Literal[0, 1, 2]
 
 
 class Augmentation(Struct, frozen=True):
@@ -35,9 +37,9 @@ class Augmentation(Struct, frozen=True):
 class Design(Struct, frozen=True):
     """One network's shape, and what it learns from."""
 
-    crop: tuple[Small, Small]
+    crop: tuple[Side, Side]
     context: Share
-    layers: Annotated[tuple[tuple[Small, Small], ...], Meta(min_length=1, max_length=16)]
+    layers: Annotated[tuple[tuple[Channels, Stride], ...], Meta(min_length=1, max_length=16)]
     """The channels and stride of each hidden layer."""
     object_share: Annotated[float, Meta(ge=0.05, le=0.85)] = 0.45
     """Of a batch, the share that is jittered true boxes."""
