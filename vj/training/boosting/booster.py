@@ -18,8 +18,7 @@ from vj.training.samples import Candidates, Samples, SampleSpace
 
 _TABLE_UNITS = 256
 _VALUES_TO_SORT = 400_000
-"""Features times samples in the exact search for one split."""
-_CANDIDATES_PER_SORTED = 250
+"""Features times samples in the exact search for one split, at the default `search_samples`."""
 
 
 class Booster:
@@ -82,11 +81,11 @@ class Booster:
 
     def _best_split(self, weights: ByClass[Array], effort: int, gradients: bool) -> Split:
         sample_count = len(weights.positive) + len(weights.negative)
-        count = max(_VALUES_TO_SORT // sample_count, 4)
+        values = _VALUES_TO_SORT * self._settings.search_samples // BoostingSettings().search_samples
+        count = max(values // sample_count, 4)
         batches: Iterable[Candidates]
         if self._settings.search == "exact":
             batches = self._search.everything(batch_size=8 * count)
         else:
-            count = min(count, max(self._settings.candidates // _CANDIDATES_PER_SORTED, 4))
             batches = [self._search.best(self._classes, weights, count=count, effort=effort, gradients=gradients)]
         return best_split(self._classes, weights, batches, self._rule.impurity)
