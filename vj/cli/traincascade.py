@@ -1,5 +1,6 @@
 """vj traincascade"""
 
+import math
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -15,6 +16,11 @@ _FIXED = ("-featureType", "-mode", "-bt", "-minHitRate", "-maxFalseAlarmRate", "
 """A run that goes on from another may not change these."""
 _COUNT = click.IntRange(1, 1_000_000)
 _RATE = click.FloatRange(0, 1, min_open=True)
+
+
+def _with_margin(rate: float, negatives: int) -> float:
+    """A stage does better on its own negatives than on new ones, so it keeps two standard errors in hand."""
+    return max(rate - 2 * math.sqrt(rate * (1 - rate) / negatives), 0.9 * rate)
 
 
 @click.command(cls=OldToolCommand)
@@ -80,7 +86,7 @@ def traincascade(**given: Any) -> None:
             count=flags.num_stages,
             max_size=flags.max_weak_count,
             hit_rate=flags.min_hit_rate,
-            false_rate=flags.max_false_alarm_rate,
+            false_rate=_with_margin(flags.max_false_alarm_rate, flags.num_neg),
             target_false_rate=max(
                 flags.max_false_alarm_rate**flags.num_stages / flags.max_depth, flags.acceptance_ratio_break_value
             ),
