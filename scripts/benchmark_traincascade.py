@@ -1,6 +1,6 @@
 """Three jobs for opencv_traincascade and for `vj traincascade`: time, memory, and the cascades on unseen data.
 
-The jobs differ in the order of the backgrounds. The peer's results are kept in build/traincascade, and made only if missing.
+The jobs differ in the order of the backgrounds. The peer is run only if build/traincascade lacks its results.
 """
 
 import json
