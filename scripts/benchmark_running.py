@@ -1,5 +1,7 @@
 """Start-up times, and what a second thread gains."""
 
+import compileall
+import functools
 import os
 import resource
 import subprocess
@@ -38,10 +40,10 @@ def over_decoding(label: str, paths: list, *flags: str) -> None:
     bare = [sys.executable, "-c", "import cv2, sys\nfor path in sys.argv[1:]: cv2.imread(path)", *paths]
     repeats = 5 if len(paths) == 1 else 1
     ours, _ = bench.best_of(repeats, lambda: command(*paths, "--jobs", 1, *flags), clock)
-    theirs, _ = bench.best_of(
-        repeats, lambda: subprocess.run(bare, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}), clock
-    )
-    print(f"{label}: {ours:.2f} s, {ours / theirs:.1f} times that of a cv2 program that only decodes")
+    for blas_threads in (os.cpu_count(), 1):  # NumPy's import starts one for each core, unless it is told not to.
+        environment = os.environ | {"OPENBLAS_NUM_THREADS": str(blas_threads)}
+        theirs, _ = bench.best_of(repeats, functools.partial(subprocess.run, bare, env=environment), clock)
+        print(f"{label}: {ours:.2f} s, {ours / theirs:.2f} times a cv2 program that only decodes ({blas_threads=})")
 
 
 def threads(label: str, job) -> None:
@@ -54,6 +56,7 @@ def scores_of(results) -> list:
 
 
 def main() -> None:
+    compileall.compile_dir(Path(vj.__file__).parent, quiet=1)  # As an installer does.
     paths = list(Listing([bench.parser(__doc__).parse_args().data / "test" / "fddb-dev"]))
     with tempfile.TemporaryDirectory() as cache:
         for label, repeats, words in (

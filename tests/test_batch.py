@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import vj
+from vj.batch import processes
 from vj.formats.annotations import Wishes, read_labels
 from vj.formats.images import open_picture
 from vj.model.boxes import overlaps
@@ -35,6 +36,17 @@ def test_folders_patterns_and_lists_agree(detect):
     assert (
         detect("**/*").stdout == detect("-", input=listed).stdout == detect("test", "test/001.png").stdout == expected
     )
+
+
+def test_processes_give_what_threads_do(detect, monkeypatch):
+    Path("test/014.png").write_text("no picture")
+    expected = detect("test", "--jobs", 1, "--skip-bad")
+    for name, value in {"_TRIED_ON_THREADS": 2, "_QUICK_SECONDS": 100, "_WORTH_STARTING": 5, "_PER_TASK": 5}.items():
+        monkeypatch.setattr(processes, name, value)
+    before = os.times().children_user
+    result = detect("test", "--jobs", 2, "--skip-bad")
+    assert result.stdout == expected.stdout and "014.png: not an image" in result.stderr
+    assert os.times().children_user > before
 
 
 @pytest.mark.parametrize("first", [0, 1])

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from vj.batch.listing import has_frames
+from vj.batch.processes import map_pictures
 from vj.batch.sinks import Sink, Written
 from vj.detection.tracking import Tracker
 from vj.errors import VjError, WriteError, about
@@ -99,6 +100,10 @@ class Job(Generic[Finding]):
             errors.append(f"{path}: there is not enough memory for it")
         yield FileEnd(path, errors[0] if errors else "", tuple(written))
 
+    def all_results(self, path: str) -> list[Result]:
+        """The same, at once."""
+        return list(self.results(path))
+
 
 def run(job: Job[Any], paths: Iterable[str], jobs: int | None) -> Iterator[Result]:
     """Threads take a picture or a video's frame each, or share one picture's levels when pictures are few."""
@@ -122,7 +127,9 @@ def run(job: Job[Any], paths: Iterable[str], jobs: int | None) -> Iterator[Resul
                 )
             elif are_few:
                 results = map(on_all_threads.results, some)
+            elif job.sinks:  # Writing pictures keeps threads busy.
+                results = workers.map(on_one_thread.all_results, some)
             else:
-                results = workers.map(lambda path: list(on_one_thread.results(path)), some)
+                results = map_pictures(on_one_thread.all_results, some, workers)
             for of_one_file in results:
                 yield from of_one_file
