@@ -1,6 +1,8 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -9,6 +11,7 @@ import msgspec
 import pytest
 
 from vj.cli.main import main
+from vj.formats.annotations import read_labels
 from vj.formats.config_yaml import load_config
 from vj.model.config import Config
 
@@ -26,6 +29,15 @@ def test_library_examples_run(run, problem, astronaut):
     cv2.imwrite("photo.jpg", astronaut)
     exec("\n".join(blocks("library.md", "python") + blocks("opencv.md", "python")), names := {})
     assert len(names["found"]) == len(names["boxes"]) == 1 and names["result"].curve.average_precision > 0.9
+
+
+def test_the_tutorial_lays_out_its_pictures(tmp_path):
+    (tmp_path / "scripts").symlink_to(ROOT / "scripts")
+    command = blocks("tutorial.md", "sh")[0].replace("python", shlex.quote(sys.executable), 1)
+    subprocess.run(command, shell=True, cwd=tmp_path, check=True)
+    for folder in ("train", "test"):
+        pictures = read_labels(tmp_path / "first" / folder).pictures
+        assert len({item.label for picture in pictures for item in picture.annotations}) == 3
 
 
 def test_every_setting_is_documented(tmp_path):
