@@ -20,7 +20,7 @@ from vj.model.detections import Detections
 
 Boxes = NDArray[np.float64]
 
-_THRESHOLD_SHARE = 0.3
+_THRESHOLD_SHARE = 0.2
 """Of the thorough preset's own."""
 _HEAD = (1.35, 1.45)
 """The ellipse of a head with its hair and ears, in widths and heights of the face's box."""
