@@ -1,5 +1,6 @@
 """Which picture of the truth a row of detections means, when the two were written from different folders."""
 
+import functools
 import os
 
 from vj.errors import VjError
@@ -8,25 +9,32 @@ from vj.formats.annotations.records import Picture
 from vj.formats.files import PathLike
 
 
-def _entry(path: PathLike) -> str:
-    """The name in its real folder: two links to one file, as data stores make of equal pictures, stay two pictures."""
-    folder, name = os.path.split(path)
-    return os.path.join(os.path.realpath(folder), name)
-
-
 class PictureNames:
     """Finds a picture's number by a name for it."""
 
     def __init__(self, pictures: list[Picture]) -> None:
         self._pictures = pictures
-        self._by_file = {os.path.realpath(picture.path): number for number, picture in enumerate(pictures)}
-        self._by_entry = {_entry(picture.path): number for number, picture in enumerate(pictures)}
-        self._by_ending: dict[tuple[str, ...], list[int]] = {}
-        for number, picture in enumerate(pictures):
+        self._real_folder = functools.cache(os.path.realpath)
+        self._by_entry = {self._entry(picture.path): number for number, picture in enumerate(pictures)}
+        self._claimed: dict[int, tuple[tuple[str, ...], str]] = {}
+
+    def _entry(self, path: PathLike) -> str:
+        """The name in its real folder: two links to one file, as data stores make of equal pictures, stay two."""
+        folder, name = os.path.split(path)
+        return os.path.join(self._real_folder(folder), name)
+
+    @functools.cached_property
+    def _by_file(self) -> dict[str, int]:
+        return {os.path.realpath(picture.path): number for number, picture in enumerate(self._pictures)}
+
+    @functools.cached_property
+    def _by_ending(self) -> dict[tuple[str, ...], list[int]]:
+        numbers: dict[tuple[str, ...], list[int]] = {}
+        for number, picture in enumerate(self._pictures):
             parts = name_parts(os.path.abspath(picture.path))
             for length in range(1, len(parts) + 1):
-                self._by_ending.setdefault(parts[-length:], []).append(number)
-        self._claimed: dict[int, tuple[tuple[str, ...], str]] = {}
+                numbers.setdefault(parts[-length:], []).append(number)
+        return numbers
 
     def number_of(self, name: str, where: str) -> int:
         """The same file, or else the one picture whose path shares the longest ending with the name."""
@@ -49,7 +57,7 @@ class PictureNames:
     def _same_file(self, name: str) -> int | None:
         if "\0" in name:
             return None
-        number = self._by_entry.get(_entry(name))
+        number = self._by_entry.get(self._entry(name))
         return self._by_file.get(os.path.realpath(name)) if number is None else number
 
     def _claim(self, number: int, parts: tuple[str, ...], name: str, where: str) -> int:

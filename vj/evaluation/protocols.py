@@ -59,6 +59,8 @@ class Protocol(abc.ABC):
 
         def fits(some: slice) -> Array:
             objects = picture.annotations[some]
+            if not any(annotation.is_crowd for annotation in objects):
+                return self.fits(picture, objects, boxes)
             is_crowd = np.array([annotation.is_crowd for annotation in objects])
             result = np.zeros((len(boxes), len(objects)))
             result[:, ~is_crowd] = self.fits(picture, [item for item in objects if not item.is_crowd], boxes)
