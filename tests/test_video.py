@@ -74,7 +74,7 @@ def test_a_copy_keeps_timing_pixel_shape_and_sound(run, portrait):
 )
 def test_turned_and_mirrored_videos_are_upright(run, portrait, turn, stored):
     write_video("clip.mp4", [stored(portrait)] * 2, turn=turn)
-    assert frames_with_faces(run("detect", "clip.mp4", "--draw", "out").stdout) == [0, 1]
+    assert frames_with_faces(run("detect", "clip.mp4", "-m", "face", "--draw", "out").stdout) == [0, 1]
     assert np.abs(next(read_frames("out/clip.mp4")).pixels.astype(int) - portrait).mean() < 12
 
 
