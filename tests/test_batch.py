@@ -49,6 +49,14 @@ def test_processes_give_what_threads_do(detect, monkeypatch):
     assert os.times().children_user > before
 
 
+def test_the_library_starts_no_process(problem, monkeypatch):
+    for name, value in {"_TRIED_ON_THREADS": 2, "_QUICK_SECONDS": 100, "_WORTH_STARTING": 5}.items():
+        monkeypatch.setattr(processes, name, value)
+    before = os.times().children_user
+    result = vj.evaluate(problem / "test" / "truth.csv", detector=vj.Detector(problem / "model.json"), jobs=2)
+    assert result.average_precision > 0.9 and os.times().children_user == before
+
+
 @pytest.mark.parametrize("first", [0, 1])
 def test_shards_share_out_every_file(detect, first):
     shards = [detect("test", "--shard", f"{first + number}/3").stdout.splitlines()[1:] for number in range(3)]

@@ -105,8 +105,11 @@ class Job(Generic[Finding]):
         return list(self.results(path))
 
 
-def run(job: Job[Any], paths: Iterable[str], jobs: int | None) -> Iterator[Result]:
-    """Threads take a picture or a video's frame each, or share one picture's levels when pictures are few."""
+def run(job: Job[Any], paths: Iterable[str], jobs: int | None, may_spawn: bool = False) -> Iterator[Result]:
+    """Threads take a picture or a video's frame each, or share one picture's levels when pictures are few.
+
+    Only our commands `may_spawn`: a new process imports the main module again, which would rerun a user's script.
+    """
     with Workers(jobs) as workers:
         paths = iter(paths)
         first = list(itertools.islice(paths, 2 * workers.jobs))
@@ -127,7 +130,7 @@ def run(job: Job[Any], paths: Iterable[str], jobs: int | None) -> Iterator[Resul
                 )
             elif are_few:
                 results = map(on_all_threads.results, some)
-            elif job.sinks:  # Writing pictures keeps threads busy.
+            elif job.sinks or not may_spawn:  # Writing pictures keeps threads busy.
                 results = workers.map(on_one_thread.all_results, some)
             else:
                 results = map_pictures(on_one_thread.all_results, some, workers)
