@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from vj.batch.listing import has_frames
-from vj.batch.processes import map_pictures
 from vj.batch.sinks import Sink, Written
 from vj.detection.tracking import Tracker
 from vj.errors import VjError, WriteError, about
@@ -133,6 +132,8 @@ def run(job: Job[Any], paths: Iterable[str], jobs: int | None, may_spawn: bool =
             elif job.sinks or not may_spawn:  # Writing pictures keeps threads busy.
                 results = workers.map(on_one_thread.all_results, some)
             else:
+                from vj.batch.processes import map_pictures
+
                 results = map_pictures(on_one_thread.all_results, some, workers)
             for of_one_file in results:
                 yield from of_one_file

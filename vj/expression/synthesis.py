@@ -65,7 +65,7 @@ def moved(image: Pixels, points: Points, moves: Points, reach: float = _SKIN_REA
     return _sampled(image, _grid(image.shape) + (down * coefficients) @ along), targets
 
 
-def expression_moves(smile: float = 0, brows: float = 0, frown: float = 0, lids: float = 0, jaw: float = 0) -> Points:
+def expression_moves(smile: float = 0, brows: float = 0, frown: float = 0, jaw: float = 0) -> Points:
     """How far each point moves, for `moved`. Each strength is about 1 for a full movement, and may be negative."""
     moves = np.zeros(len(geometry.NAMES), complex)
     moves[MOUTH_CORNERS] = smile * (np.array([-0.15, 0.15]) - 0.12j) + 0.05j * jaw
@@ -73,8 +73,6 @@ def expression_moves(smile: float = 0, brows: float = 0, frown: float = 0, lids:
     moves[LIP_BOTTOM] = -0.02j * smile + 0.2j * jaw
     moves[geometry.OUTER_BROWS] = -0.1j * brows + 0.02j * frown
     moves[geometry.INNER_BROWS] = -0.12j * brows + frown * (np.array([0.05, -0.05]) + 0.07j)
-    moves[geometry.LID_TOPS] = -0.04j * lids
-    moves[geometry.LID_BOTTOMS] = 0.02j * lids
     return moves
 
 

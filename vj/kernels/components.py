@@ -15,8 +15,8 @@ from vj.kernels.grouping import (
     Indices,
     X,
     Y,
-    first_at_least,
     overlap,
+    reached_in_row,
 )
 from vj.kernels.jit import inlined, kernel
 
@@ -51,8 +51,7 @@ def connect(
     """
     for box in range(len(boxes)):
         for row in range(cells[box, TOP], cells[box, BOTTOM] + 1):
-            start = first_at_least(keys, row << 32 | cells[box, LEFT])
-            stop = first_at_least(keys, (row << 32 | cells[box, RIGHT]) + 1)
+            start, stop = reached_in_row(cells, keys, box, row)
             for position in range(start, stop):
                 other = by_key[position]
                 if parents[other] == parents[box]:
@@ -72,8 +71,7 @@ def drop_enclosed(
     """OpenCV's last step: a box is not `kept` if it lies in another's `grown` corners and has too few windows."""
     for outer in range(len(boxes)):
         for row in range(cells[outer, TOP], cells[outer, BOTTOM] + 1):
-            start = first_at_least(keys, row << 32 | cells[outer, LEFT])
-            stop = first_at_least(keys, (row << 32 | cells[outer, RIGHT]) + 1)
+            start, stop = reached_in_row(cells, keys, outer, row)
             for position in range(start, stop):
                 inner = by_key[position]
                 left, top = boxes[inner, X], boxes[inner, Y]
@@ -92,8 +90,7 @@ def drop_overshadowed(
     """Of two boxes that share more than `least` of the smaller, one with under half the other's score is not `kept`."""
     for box in range(len(boxes)):
         for row in range(cells[box, TOP], cells[box, BOTTOM] + 1):
-            start = first_at_least(keys, row << 32 | cells[box, LEFT])
-            stop = first_at_least(keys, (row << 32 | cells[box, RIGHT]) + 1)
+            start, stop = reached_in_row(cells, keys, box, row)
             for position in range(start, stop):
                 other = by_key[position]
                 weaker, stronger = (box, other) if scores[box] < scores[other] else (other, box)

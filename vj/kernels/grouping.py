@@ -36,7 +36,7 @@ def overlap(boxes: Boxes, a: int, b: int, of_smaller: bool) -> float:
 
 
 @inlined
-def first_at_least(keys: NDArray[np.int64], key: int) -> int:
+def _first_at_least(keys: NDArray[np.int64], key: int) -> int:
     """Where `key` belongs among sorted keys, by bisection."""
     low, high = 0, len(keys)
     while low < high:
@@ -46,6 +46,14 @@ def first_at_least(keys: NDArray[np.int64], key: int) -> int:
         else:
             high = middle
     return low
+
+
+@inlined
+def reached_in_row(cells: Cells, keys: Cells, box: int, row: int) -> tuple[int, int]:
+    """The stretch of `keys` whose points lie in the cells that a box reaches in that row."""
+    start = _first_at_least(keys, row << 32 | cells[box, LEFT])
+    stop = _first_at_least(keys, (row << 32 | cells[box, RIGHT]) + 1)
+    return start, stop
 
 
 @kernel
@@ -88,8 +96,7 @@ def suppress_non_maxima(
         if suppressors[box] != box and not nested:
             continue
         for row in range(cells[box, TOP], cells[box, BOTTOM] + 1):
-            start = first_at_least(keys, row << 32 | cells[box, LEFT])
-            stop = first_at_least(keys, (row << 32 | cells[box, RIGHT]) + 1)
+            start, stop = reached_in_row(cells, keys, box, row)
             for position in range(start, stop):
                 other = by_key[position]
                 better, worse = min(box, other), max(box, other)

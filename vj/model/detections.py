@@ -81,8 +81,8 @@ class Detections:
 
     def pick(self, chosen: NDArray[np.bool_] | NDArray[np.intp] | slice) -> "Detections":
         """Some of them, by a mask, by their numbers or by a slice."""
-        picked = [getattr(self, name)[chosen] for name in _FOR_EACH]
-        return Detections(*picked, self.windows, self.learners_evaluated)  # type: ignore[call-arg]
+        picked = {name: getattr(self, name)[chosen] for name in _FOR_EACH}
+        return Detections(**picked, windows=self.windows, learners_evaluated=self.learners_evaluated)
 
     def order(self) -> NDArray[np.intp]:
         """Their numbers, from the best score down. Equal scores keep their order."""
