@@ -5,6 +5,8 @@ import json
 import os
 import pickle
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import cv2
@@ -12,7 +14,6 @@ import numpy as np
 import pytest
 
 import vj
-from vj.batch import processes
 from vj.formats.annotations import Wishes, read_labels
 from vj.formats.images import open_picture
 from vj.model.boxes import overlaps
@@ -38,23 +39,15 @@ def test_folders_patterns_and_lists_agree(detect):
     )
 
 
-def test_processes_give_what_threads_do(detect, monkeypatch):
-    Path("test/014.png").write_text("no picture")
-    expected = detect("test", "--jobs", 1, "--skip-bad")
-    for name, value in {"_TRIED_ON_THREADS": 2, "_QUICK_SECONDS": 100, "_WORTH_STARTING": 5, "_PER_TASK": 5}.items():
-        monkeypatch.setattr(processes, name, value)
-    before = os.times().children_user
-    result = detect("test", "--jobs", 2, "--skip-bad")
-    assert result.stdout == expected.stdout and "014.png: not an image" in result.stderr
-    assert os.times().children_user > before
-
-
-def test_the_library_starts_no_process(problem, monkeypatch):
-    for name, value in {"_TRIED_ON_THREADS": 2, "_QUICK_SECONDS": 100, "_WORTH_STARTING": 5}.items():
-        monkeypatch.setattr(processes, name, value)
-    before = os.times().children_user
-    result = vj.evaluate(problem / "test" / "truth.csv", detector=vj.Detector(problem / "model.json"), jobs=2)
-    assert result.average_precision > 0.9 and os.times().children_user == before
+def test_a_long_batch_runs_no_script_of_the_working_folder(run):
+    for name in ("select.py", "signal.py"):
+        Path(name).write_text("open('ran', 'w')")
+    picture = cv2.imencode(".png", np.zeros((24, 24), np.uint8))[1].tobytes()
+    for number in range(2400):
+        Path(f"{number}.png").write_bytes(picture)
+    as_installed = [sys.executable, "-P", "-m", "vj"]
+    subprocess.run([*as_installed, *"detect . -m face --jobs 2 --counts n.csv".split()], check=True, timeout=300)
+    assert len(table(Path("n.csv").read_text())) == 2400 and not Path("ran").exists()
 
 
 @pytest.mark.parametrize("first", [0, 1])

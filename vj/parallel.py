@@ -20,21 +20,6 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_order(submit: Callable[[Task], Future[Result]], tasks: Iterable[Task], ahead: int) -> Iterator[Result]:
-    """The tasks' results, with at most `ahead` of them submitted and not yet read."""
-    pending: deque[Future[Result]] = deque()
-    try:
-        for task in tasks:
-            pending.append(submit(task))
-            if len(pending) >= ahead:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        for future in pending:
-            future.cancel()
-
-
 class Workers:
     """A pool of `jobs` threads, by default one for each usable core. With one job it runs on the caller's."""
 
@@ -58,7 +43,17 @@ class Workers:
         if self.jobs == 1:
             yield from map(function, tasks)
             return
-        yield from in_order(lambda task: self._submit(function, task), tasks, ahead * self.jobs)
+        pending: deque[Future[Result]] = deque()
+        try:
+            for task in tasks:
+                pending.append(self._submit(function, task))
+                if len(pending) >= ahead * self.jobs:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            for future in pending:
+                future.cancel()
 
     def split(self, function: Callable[[slice], object], count: int, multiple: int = 1) -> None:
         """Call `function` on one slice of range(count) a thread. The slices' results must not depend on each other."""

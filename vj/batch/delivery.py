@@ -204,7 +204,7 @@ class Delivery:
             from vj.batch.cluster import run_on_cluster
 
             return run_on_cluster(self._job, paths, self._request.scheduler)
-        return run(self._job, paths, self._request.jobs, may_spawn=True)
+        return run(self._job, paths, self._request.jobs)
 
     def _write(self, writer: Writer, results: Iterator[Result]) -> None:
         request = self._request

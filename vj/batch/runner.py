@@ -104,11 +104,8 @@ class Job(Generic[Finding]):
         return list(self.results(path))
 
 
-def run(job: Job[Any], paths: Iterable[str], jobs: int | None, may_spawn: bool = False) -> Iterator[Result]:
-    """Threads take a picture or a video's frame each, or share one picture's levels when pictures are few.
-
-    Only our commands `may_spawn`: a new process imports the main module again, which would rerun a user's script.
-    """
+def run(job: Job[Any], paths: Iterable[str], jobs: int | None) -> Iterator[Result]:
+    """Threads take a picture or a video's frame each, or share one picture's levels when pictures are few."""
     with Workers(jobs) as workers:
         paths = iter(paths)
         first = list(itertools.islice(paths, 2 * workers.jobs))
@@ -129,11 +126,7 @@ def run(job: Job[Any], paths: Iterable[str], jobs: int | None, may_spawn: bool =
                 )
             elif are_few:
                 results = map(on_all_threads.results, some)
-            elif job.sinks or not may_spawn:  # Writing pictures keeps threads busy.
-                results = workers.map(on_one_thread.all_results, some)
             else:
-                from vj.batch.processes import map_pictures
-
-                results = map_pictures(on_one_thread.all_results, some, workers)
+                results = workers.map(on_one_thread.all_results, some)
             for of_one_file in results:
                 yield from of_one_file
