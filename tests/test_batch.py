@@ -91,7 +91,7 @@ def test_resume_skips_what_is_done(detect, monkeypatch):
     monkeypatch.setattr("vj.formats.frames.open_picture", lambda path: opened.append(path) or open_picture(path))
     detect("test", "--output", "a.csv", "--resume")
     assert sorted(opened) == ["test/005.png", "test/009.png"]
-    assert Path("a.csv").read_text() == expected and sorted(os.listdir()) == ["a.csv", "test"]
+    assert Path("a.csv").read_text() == expected and sorted(os.listdir()) == [".vj-table.a.csv", "a.csv", "test"]
 
 
 def test_skip_bad_succeeds_and_tells(detect):

@@ -19,7 +19,7 @@ def test_pictures_to_report(run, problem):
     assert from_file.items() <= json.loads(run(*truth, "--model", "m.json").stdout).items()
     assert Path("report/roc.csv").read_text().startswith("threshold,false_positives,")
     assert cv2.imread("report/roc.png").std() > 0
-    assert sorted(path.name for path in Path().iterdir()) == ["found.csv", "m.json", "report"]
+    assert sorted(path.name for path in Path().glob("[!.]*")) == ["found.csv", "m.json", "report"]
 
 
 def test_output_is_the_same_at_any_jobs(run, problem):

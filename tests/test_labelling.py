@@ -47,6 +47,29 @@ def test_corrected_labels_are_not_replaced(run, expected):
     assert Path("labels/000.xml").read_text() == corrected
 
 
+@pytest.mark.parametrize("kind", ["voc", "labelme", "yolo"])
+def test_labelling_one_more_picture_keeps_accepted_and_corrected_labels(kind, run, expected):
+    words = ("-m", "m.json", "--format", kind, "-o", "labels")
+    run("detect", "pictures/000.jpg", "pictures/001.jpg", *words)
+    next(Path("labels").glob("001.*")).write_text("")
+    before = {path: path.read_bytes() for path in Path("labels").glob("[!.]*")}
+    run("detect", "pictures/002.jpg", *words)
+    run("detect", "pictures/001.jpg", *words, code=2)
+    assert {path: path.read_bytes() for path in before} == before and list(Path("labels").glob("002.*"))
+
+
+def test_yolo_class_numbers_keep_their_meaning(run, expected):
+    Path("labels").mkdir()
+    Path("labels/000.txt").write_text("1 0.5 0.5 0.2 0.2\n")
+    words = ("detect", *(f"pictures/{name}" for name in list(expected)[1:]), "-m", "m.json", "--format", "yolo")
+    assert "no classes.txt" in run(*words, "-o", "labels", code=2).stderr
+    Path("labels/classes.txt").write_bytes(b"\xef\xbb\xbfwarning\r\ncat")
+    run(*words, "-o", "labels")
+    read = read_labels(Path("labels"), Wishes(images=Path("pictures"))).pictures
+    classes = {name: [label for _, label in objects] for name, objects in expected.items()} | {"000.jpg": ["cat"]}
+    assert {picture.path.name: [item.label for item in picture.annotations] for picture in read} == classes
+
+
 def test_coco_boxes_have_every_field_that_cvat_needs(run, expected):
     annotations = json.loads(run("detect", "pictures", "-m", "m.json", "--format", "coco").stdout)["annotations"]
     needed = {"id", "image_id", "category_id", "bbox", "area", "iscrowd", "segmentation"}

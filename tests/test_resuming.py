@@ -40,7 +40,13 @@ def test_resumed_run_gives_the_same_model(run, problem, monkeypatch, failure, st
         patch.setattr(Checkpoint, "save", save_twice)
         run(*words, code=1)
     assert Path("m.json").read_bytes() == unbroken
-    assert "seed was 0 and is 5" in run(*words, "--resume", "--seed", 5, code=1).stderr
+    saved = Path("m.json.partial").read_bytes()
+    for flags in ((), ("--resume",), ("--force",)):
+        message = run(*words, *flags, "--seed", 5, code=1).stderr
+        assert "seed was 0 and is 5" in message and "run the same command" not in message
+    with pytest.raises(vj.VjError, match="seed was 0"):
+        vj.train(problem / "dataset", config="c.yaml", seed=5, checkpoint="m.json.partial")
+    assert Path("m.json.partial").read_bytes() == saved
     assert "Resuming from" in run(*words, "--resume", "--jobs", 3).stderr
     assert Path("m.json").read_bytes() == unbroken and sorted(os.listdir()) == ["c.yaml", "m.json"]
 

@@ -3,8 +3,10 @@
 import contextlib
 import functools
 import hashlib
+import io
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -13,8 +15,10 @@ import msgspec
 
 from vj.batch.framing import Framing
 from vj.batch.journal import open_journal
+from vj.batch.labelling import claim_labels, earlier_yolo_classes
 from vj.batch.listing import Listing
 from vj.batch.live import live_sources, stopped_by_signals
+from vj.batch.live_output import LiveWriter
 from vj.batch.request import Request
 from vj.batch.runner import FileEnd, Job, Result, run
 from vj.batch.sinks import Copies, Crops, Sink
@@ -25,16 +29,10 @@ from vj.formats.detections.label_folders import FOLDER_WRITERS
 from vj.formats.detections.writers import WRITERS, Contents, CountsWriter, Writer
 from vj.formats.files import printable, wrap_os_errors
 from vj.formats.outputs import kinds
-from vj.formats.outputs.atomic import (
-    atomic_write,
-    create_like,
-    move_into_place,
-    open_output,
-    scratch_folder,
-    with_ending,
-)
+from vj.formats.outputs.atomic import create_like, open_output, scratch_folder, with_ending
 from vj.formats.outputs.folders import FolderKind, OutputFolder
 from vj.formats.outputs.policy import Outputs
+from vj.formats.outputs.tables import OutputTable
 from vj.progress import Progress
 
 if TYPE_CHECKING:
@@ -67,9 +65,10 @@ class Delivery:
         if request.chosen_format == "coco-results":
             self._contents = replace(self._contents, coco_ids=self._coco_ids())
         outputs.protect(inputs.of_all_shards)
-        self._label_folder = self._claim_output(outputs)
-        if request.counts is not None:
-            outputs.claim_file(request.counts, kinds.COUNTS)
+        self._output = self._claim_output(outputs)
+        self._counts = None if request.counts is None else outputs.claim_table(request.counts, self._kind_of_counts())
+        self._tables = [table for table in (self._output, self._counts) if isinstance(table, OutputTable)]
+        self._unread: set[str] = set()
         self._live = live_sources(inputs)
         self._job = Job(finder, tuple(self._claim_pictures(outputs)), request.track, self._live)
 
@@ -82,20 +81,30 @@ class Delivery:
         self._progress.warn("Note: the ids are vj's own; --coco-ids TRUTH.json takes those of your labels.")
         return ids_by_convention(self._inputs.of_all_shards, classes)
 
-    def _claim_output(self, outputs: Outputs) -> OutputFolder | None:
+    def _claim_output(self, outputs: Outputs) -> OutputFolder | OutputTable | None:
         request = self._request
-        folder_writer = FOLDER_WRITERS.get(request.chosen_format)
         if request.output is None or request.is_to_stream:
             return None
-        folder = None
-        if folder_writer:
-            label_files = folder_writer.files_in(request.output)
-            folder = outputs.claim_folder(request.output, FolderKind.LABELS, label_files, self._inputs.shard)
+        output: OutputFolder | OutputTable
+        if folder_writer := FOLDER_WRITERS.get(request.chosen_format):
+            output = claim_labels(outputs, request.output, self._inputs, folder_writer.suffix)
         else:
-            outputs.claim_file(request.output, kinds.DETECTIONS)
+            output = outputs.claim_table(request.output, kinds.DETECTIONS)
             outputs.claim_file(self._beside_output(".partial"), kinds.DETECTIONS)
+        if request.chosen_format == "yolo":
+            classes = earlier_yolo_classes(outputs, request.output, self._inputs)
+            self._contents = replace(self._contents, earlier_classes=classes)
         outputs.claim_file(self._journal_path, kinds.JOURNAL)
-        return folder
+        return output
+
+    def _counts_writer(self, file: IO[str]) -> Writer:
+        return (TrackCountsWriter if self._request.track else CountsWriter)(file, self._contents)
+
+    def _kind_of_counts(self) -> kinds.FileKind:
+        """Any table may look like counts, so it must have the very header that this run writes."""
+        header = io.StringIO()
+        self._counts_writer(header)
+        return kinds.FileKind("these counts", re.escape(header.getvalue().encode(errors="surrogateescape")))
 
     def _claim_pictures(self, outputs: Outputs) -> Iterator[Sink]:
         request = self._request
@@ -125,74 +134,80 @@ class Delivery:
 
     def to_stream(self, file: IO[str]) -> None:
         """Write each result as it comes."""
-        self._write(WRITERS[self._request.chosen_format](file, self._contents), self._run(self._inputs))
+        writer = self._file_writer(file)
+        if self._live:
+            self._write_live(lambda: writer)
+        else:
+            self._write(writer, self._run(self._inputs))
 
     def to_output(self) -> None:
         """Write to the file or folder that --output names."""
-        output = self._request.output or ""
-        with wrap_os_errors(output, WriteError):
-            if self._live:
-                self._write_live(output)
-            else:
+        output = self._output
+        assert output
+        with wrap_os_errors(self._request.output or "", WriteError), contextlib.ExitStack() as stack:
+            if not self._live:
                 self._write_resumably(output)
+            elif isinstance(output, OutputFolder):
+                self._write_folder(output, self._run(self._inputs))
+            else:
+                self._write_live(lambda: self._file_writer(stack.enter_context(output.growing())))
 
-    def _write_resumably(self, output: str) -> None:
+    def _file_writer(self, file: IO[str]) -> Writer:
+        return WRITERS[self._request.chosen_format](file, self._contents)
+
+    def _write_resumably(self, output: OutputFolder | OutputTable) -> None:
         """Results stream into OUTPUT.partial, and what is done is noted in OUTPUT.journal.partial."""
         notes = self._journal_path
-        create_like(notes, output)
+        create_like(notes, output.path)
         with open_journal(notes, self._settings(), self._job.sinks, self._request.resume) as journal:
             results = journal.recalled_or_run(self._inputs, self._run)
             try:
-                if self._label_folder:
-                    self._write_folder(self._label_folder, results)
+                if isinstance(output, OutputFolder):
+                    self._write_folder(output, results)
                 else:
                     self._write_file(output, results)
             except IncompleteError:
-                kept = "" if self._label_folder else f"; the rest are in {output}.partial"
+                name = self._request.output
+                kept = "" if isinstance(output, OutputFolder) else f"; the rest are in {name}.partial"
                 raise VjError(
-                    f"{output} is not written, as some inputs are bad{kept}. "
+                    f"{name} is not written, as some inputs are bad{kept}. "
                     "Add --resume once they are mended, or --resume --skip-bad"
                 ) from None
         notes.unlink()
 
-    def _write_live(self, output: str) -> None:
-        """What a live source gave cannot be had again, so the output takes its name at the first frame, and stays."""
-        results = self._run(self._inputs)
-        if self._label_folder:
-            self._write_folder(self._label_folder, results)
-            return
+    def _write_live(self, open_writer: Callable[[], Writer]) -> None:
+        writer = LiveWriter(open_writer, self._live.values())
+        self._write(writer, self._run(self._inputs))
+        if writer.failure:
+            raise writer.failure
+
+    def _write_file(self, table: OutputTable, results: Iterator[Result]) -> None:
         partial = self._beside_output(".partial")
-
-        def naming_the_output() -> Iterator[Result]:
-            for result in results:
-                if not isinstance(result, FileEnd) and partial.exists():
-                    move_into_place(partial, output)
-                yield result
-
-        create_like(partial, output)
-        try:
-            with open_output(partial) as file:
-                self._write(WRITERS[self._request.chosen_format](file, self._contents), naming_the_output())
-        finally:
-            partial.unlink(missing_ok=True)
-
-    def _write_file(self, output: str, results: Iterator[Result]) -> None:
-        partial = self._beside_output(".partial")
-        create_like(partial, output)
+        create_like(partial, table.path)
         with open_output(partial) as file:
-            self._write(WRITERS[self._request.chosen_format](file, self._contents), results)
-        move_into_place(partial, output)
+            self._write(self._file_writer(file), results)
+        table.replace_with(partial)
 
     def _write_folder(self, folder: OutputFolder, results: Iterator[Result]) -> None:
         with scratch_folder(folder.path) as scratch:
             writer = FOLDER_WRITERS[self._request.chosen_format](scratch, self._contents)
+
+            def fill_folder() -> None:
+                folder.start()
+                for name, source in writer.written:
+                    folder.take(name, scratch / name, source)
+                folder.finish(self._read_whole())
+
             try:
                 self._write(writer, results)
             except IncompleteError:
                 if self._has_live_results:
-                    _fill(folder, scratch)
+                    fill_folder()
                 raise
-            _fill(folder, scratch)
+            fill_folder()
+
+    def _read_whole(self) -> Iterator[str]:
+        return (path for path in self._inputs if path not in self._unread)
 
     @property
     def _has_live_results(self) -> bool:
@@ -213,25 +228,43 @@ class Delivery:
         for sink in self._job.sinks:
             sink.folder.start()
         with contextlib.ExitStack() as stack:
-            if request.counts is not None:
-                counts_writer = TrackCountsWriter if request.track else CountsWriter
-                writers.append(counts_writer(stack.enter_context(atomic_write(request.counts)), self._contents))
+            if self._counts:
+                writers.append(self._counts_writer(stack.enter_context(self._counts.writing())))
             stack.enter_context(stopped_by_signals(self._live.values()))
             stack.enter_context(contextlib.closing(results))  # type: ignore[type-var]
-            for end in self._progress.track("Detecting", _file_ends(results, writers), len(self._inputs)):
+            for end in self._progress.track("Detecting", self._file_ends(results, writers), len(self._inputs)):
                 if end.error:
                     failures += 1
                     self._progress.warn(f"{'Skipped' if request.skip_bad else 'Error:'} {end.error}")
             for each in writers:
                 each.finish()
             for sink in self._job.sinks:
-                sink.folder.finish()
+                sink.folder.finish(self._read_whole())
             for note in (note for source in self._live.values() for note in source.notes()):
                 self._progress.warn(f"Note: {note}.")
             if failures and not request.skip_bad:
                 if self._has_live_results:
                     stack.close()
                 raise IncompleteError(f"{failures:,} of the inputs could not be read whole")
+
+    def _file_ends(self, results: Iterator[Result], writers: list[Writer]) -> Iterator[FileEnd]:
+        """Write the frames' results, and pass on what follows them."""
+        last_read = None
+        for result in results:
+            if isinstance(result, FileEnd):
+                if result.error or result.path != last_read:
+                    self._unread.add(result.path)
+                yield result
+                continue
+            if self._live and last_read is None:  # A refusal at the end would lose what cannot be had again.
+                for table in self._tables:
+                    table.require_no_objection()
+            last_read = result.path
+            for writer in writers:
+                writer.write(result)
+        if last_read is None:
+            for table in self._tables:
+                table.objection = VjError(f"{table.path}: stays as it is, since no picture was read")
 
     def _settings(self) -> dict[str, Any]:
         """All that decides the results."""
@@ -251,19 +284,3 @@ class Delivery:
             "pictures": [printable(f"{sink.folder.kind.value} in {sink.folder.path}") for sink in self._job.sinks],
             "the inputs' common folder": printable(self._inputs.common_folder) if self._job.sinks else "",
         }
-
-
-def _fill(folder: OutputFolder, scratch: Path) -> None:
-    folder.start()
-    folder.take_from(scratch)
-    folder.finish()
-
-
-def _file_ends(results: Iterator[Result], writers: list[Writer]) -> Iterator[FileEnd]:
-    """Write the frames' results, and pass on what follows them."""
-    for result in results:
-        if isinstance(result, FileEnd):
-            yield result
-        else:
-            for writer in writers:
-                writer.write(result)

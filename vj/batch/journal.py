@@ -107,7 +107,7 @@ class Journal:
             )
             yield FrameResult(path, frame.number, frame.size, found, frame.time)
         for kind, name in end.written:
-            self._folders[kind].keep(name)
+            self._folders[kind].keep(name, path)
         yield end
 
     def _recorded(self, result: Result, rest: Iterator[Result]) -> Iterator[Result]:

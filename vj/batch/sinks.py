@@ -3,6 +3,7 @@
 Their names mirror the inputs' paths below `base`, the inputs' common folder, so that equal names do not collide.
 """
 
+import collections
 import contextlib
 import os
 import re
@@ -20,7 +21,7 @@ from vj.formats.images.writing import writing_pages
 from vj.formats.outputs.atomic import with_ending
 from vj.formats.outputs.folders import FolderKind, OutputFolder
 from vj.formats.outputs.policy import Outputs
-from vj.formats.search import suffix_of
+from vj.formats.search import names_below, suffix_of
 from vj.formats.video import is_video
 from vj.formats.video.addresses import is_live, name_below
 from vj.model.detections import Detections
@@ -97,8 +98,9 @@ class Copies:
         cls, outputs: Outputs, path: PathLike, kind: FolderKind, inputs: Listing, mark: Callable[[Pixels, Any], Pixels]
     ) -> "Copies":
         """Copies in the folder `path`, if the policy allows them there."""
-        names = (copy_name(source, inputs.common_folder) for source in inputs)
-        return cls(outputs.claim_folder(path, kind, names, inputs.shard), inputs.common_folder, mark)
+        planned = ((copy_name(source, inputs.common_folder), source) for source in inputs)
+        folder = outputs.claim_results(path, kind, planned, inputs.of_all_shards, inputs.shard)
+        return cls(folder, inputs.common_folder, mark)
 
     def prepare(self, frame: Frame) -> None:
         return None
@@ -109,7 +111,7 @@ class Copies:
         is_sequence = first.number is not None
         sound = None if is_live(path) else path
         with (
-            self.folder.writing(name) as partial,
+            self.folder.writing(name, path) as partial,
             writing_copy(partial, name, sound, is_sequence=is_sequence) as append,
         ):
             yield lambda frame, found, _: append(frame, self.mark(frame.original, found))
@@ -131,9 +133,8 @@ class Crops:
     ) -> "Crops":
         """Crops in the folder `path`, if the policy allows them there."""
         class_folders = _folder_names(classes)
-        subfolders = ["", *class_folders.values()]
-        names = (name for subfolder in subfolders for name in _named_like_crops(path, subfolder, inputs.common_folder))
-        folder = outputs.claim_folder(path, FolderKind.CROPS, names, inputs.shard)
+        planned = _named_like_crops(path, ["", *class_folders.values()], inputs)
+        folder = outputs.claim_results(path, FolderKind.CROPS, planned, inputs.of_all_shards, inputs.shard)
         return cls(folder, inputs.common_folder, class_folders, framing)
 
     def prepare(self, frame: Frame) -> None:
@@ -146,20 +147,23 @@ class Crops:
             for number, (box, label) in enumerate(zip(found.boxes.tolist(), found.labels, strict=True), 1):
                 stem = Path(self.class_folders.get(label, ""), name_below(path, self.base))
                 name = str(with_ending(stem, f"{of_frame}-{number}.png"))
-                self.folder.write(name, encode_image(self.framing.cut(frame.original, box), name, frame.profile))
+                crop = self.framing.cut(frame.original, box)
+                self.folder.write(name, encode_image(crop, name, frame.profile), path)
                 written.append(Written(self.folder.kind, name))
 
         yield write
 
 
-def _named_like_crops(folder: PathLike, subfolder: str, base: str) -> Iterator[str]:
-    """The files that are there already, and that a crop of some input could replace."""
-    top = os.path.join(folder, subfolder)
-    for place, _, names in os.walk(top):
-        for name in (os.path.relpath(os.path.join(place, name), top) for name in names):
-            match = _CROP_NAME.fullmatch(name)
-            if match and os.path.exists(os.path.join(base, match[1])):
-                yield os.path.join(subfolder, name)
+def _named_like_crops(folder: PathLike, subfolders: list[str], inputs: Listing) -> Iterator[tuple[str, str]]:
+    """The files that are there already and that a crop could replace, each with that crop's input."""
+    by_picture = collections.defaultdict(list)
+    for subfolder in subfolders:
+        for name in names_below(os.path.join(folder, subfolder)):
+            if match := _CROP_NAME.fullmatch(name):
+                by_picture[os.path.normcase(match[1])].append(os.path.join(subfolder, name))
+    for source in inputs if by_picture else ():
+        for name in by_picture.get(os.path.normcase(name_below(source, inputs.common_folder)), ()):
+            yield name, source
 
 
 def _folder_names(classes: Sequence[str]) -> dict[str, str]:

@@ -8,6 +8,8 @@ from typing import IO, Any
 
 from vj.errors import WriteError
 from vj.formats.outputs.atomic import atomic_write
+from vj.formats.outputs.kinds import FileKind
+from vj.formats.outputs.policy import Outputs
 from vj.progress import Progress
 
 _SECONDS_BETWEEN_LINES = 20
@@ -30,6 +32,11 @@ def text_output(path: str | None = None) -> contextlib.AbstractContextManager[IO
     return contextlib.nullcontext(sys.stdout)
 
 
+def table_output(path: str | None, kind: FileKind, outputs: Outputs) -> contextlib.AbstractContextManager[IO[str]]:
+    """The same for a table, which this claims at once."""
+    return text_output() if path is None or path == "-" else outputs.claim_table(path, kind).writing()
+
+
 def show(text: str) -> None:
     """Print a command's result."""
     with text_output() as file:
@@ -49,9 +56,15 @@ def console(quiet: bool = False) -> Progress:
     return _Bars() if sys.stderr.isatty() else _Lines()
 
 
+def _tell(message: str) -> None:
+    """A closed terminal, or a reader that has left, is no reason to lose the work."""
+    with contextlib.suppress(OSError):
+        print(message, file=sys.stderr, flush=True)
+
+
 class _Warnings(Progress):
     def warn(self, message: str) -> None:
-        print(message, file=sys.stderr, flush=True)
+        _tell(message)
 
 
 class _Lines(Progress):
@@ -61,7 +74,7 @@ class _Lines(Progress):
 
     def say(self, message: str) -> None:
         self._last_line = time.monotonic()
-        print(message, file=sys.stderr, flush=True)
+        _tell(message)
 
     def advance(self, activity: str, done: float, total: float | None) -> None:
         now = time.monotonic()
@@ -78,7 +91,8 @@ class _Bars(Progress):
     def say(self, message: str) -> None:
         from tqdm import tqdm
 
-        tqdm.write(message, file=sys.stderr)
+        with tqdm.external_write_mode(sys.stderr):
+            _tell(message)
 
     def advance(self, activity: str, done: float, total: float | None) -> None:
         from tqdm import tqdm

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from vj.cli.common import Command, options, running, seeded, skipping
-from vj.cli.console import console, show, text_output
+from vj.cli.console import console, show, table_output
 from vj.errors import raise_together
 
 if TYPE_CHECKING:
@@ -67,12 +67,11 @@ def points(
     progress = console(quiet)
     inputs = Listing(images)
     outputs = Outputs([point_model, *inputs], force=force)
-    if output not in (None, "-"):
-        outputs.claim_file(output or "", POINTS)
+    table = table_output(output, POINTS, outputs)
     job = points_job(inputs, PointFinder(point_model), face, draw, outputs)
     for note in inputs.notes():
         progress.warn(f"Note: {note}.")
-    with text_output(output) as file:
+    with table as file:
         errors = write_points(file, job, inputs, jobs, progress)
         raise_together([] if skip_bad else errors, " (--skip-bad leaves them out)")
     for error in errors:
@@ -115,14 +114,13 @@ def run(
     files = frame_files(sources)
     units = _chosen_units(model, thresholds)
     outputs = Outputs([*files, model, point_model], force=force)
-    if output not in (None, "-"):
-        outputs.claim_file(output or "", MOVEMENTS)
+    table = table_output(output, MOVEMENTS, outputs)
     if plot is not None:
         outputs.claim_file(plot, FIGURE)
     drawing = contextlib.nullcontext() if draw is None else claim_drawing(draw, files, outputs)
 
     readings = analyse_files(files, PointFinder(point_model), units, face, colour=bool(draw))
-    with text_output(output) as file, drawing as draw_frame:
+    with table as file, drawing as draw_frame:
         movements = progress.track("Tracking", write_frames(file, readings, units.origin, draw_frame), None)
         kept = [movement for movement in movements if plot or not movement]
     if plot:

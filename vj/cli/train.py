@@ -19,7 +19,7 @@ from vj.cli.console import console, duration, tell_differences
 @click.option(
     "--memory", type=click.FloatRange(0, 1e4, min_open=True), metavar="GB", help="Use no more.  [default: 2.5]"
 )
-@click.option("--resume", is_flag=True, help="Go on from FILE.partial, and refuse if data or settings have changed.")
+@click.option("--resume", is_flag=True, help="Refuse to start afresh if FILE.partial is damaged.")
 @running
 def train(
     *,

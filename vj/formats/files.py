@@ -1,6 +1,7 @@
 """Read whole files, with failures told in one line."""
 
 import contextlib
+import hashlib
 import os
 import re
 from collections.abc import Iterator
@@ -41,6 +42,17 @@ def read_start(path: PathLike) -> bytes:
         return file.read(_START_BYTES)
 
 
+def has_content(path: PathLike) -> bool:
+    """Whether there is a file of that name that is not empty."""
+    return os.path.isfile(path) and os.path.getsize(path) > 0
+
+
+def digest_of(path: PathLike) -> str:
+    """A short hash of a file's bytes."""
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
 def read_text(path: PathLike, limit: int = MAX_FILE_BYTES) -> str:
     """All of a UTF-8 file, without its BOM."""
     return decode_text(read_bytes(path, limit), path)
@@ -77,3 +89,11 @@ def absolute_path(path: PathLike) -> str:
         return os.path.abspath(path)
     resolved = len(parts) - parts[::-1].index(os.pardir)
     return os.path.join(os.path.realpath(Path(*parts[:resolved])), *parts[resolved:])
+
+
+def relative_path(path: PathLike, folder: PathLike) -> str:
+    """The way from a folder to a path. Between two of Windows' drives there is none, and the path is given whole."""
+    try:
+        return os.path.relpath(path, folder)
+    except ValueError:
+        return os.path.abspath(path)

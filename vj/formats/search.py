@@ -119,3 +119,9 @@ def _is_figure(path: str) -> bool:
 def find_files(folder: PathLike, suffixes: Container[str]) -> Iterator[str]:
     """The user's files with those suffixes below a folder."""
     return Search(suffixes).below(folder)
+
+
+def names_below(folder: PathLike) -> Iterator[str]:
+    """Every file below a folder, whoever wrote it, by its path from there."""
+    for place, _, names in os.walk(folder):
+        yield from (os.path.relpath(os.path.join(place, name), folder) for name in names)

@@ -1,5 +1,6 @@
 """Save a training's state after each round, and take it up again."""
 
+import contextlib
 import zipfile
 from pathlib import Path
 from tokenize import TokenError
@@ -36,6 +37,10 @@ _READING_ERRORS = (
 )
 
 
+class OtherJobError(VjError):
+    """A checkpoint holds the work of a training with other settings or data."""
+
+
 class _Record(msgspec.Struct):
     job: dict[str, Any]
     stages: list[Stage] = []
@@ -62,13 +67,21 @@ _FORMAT = StoredFormat("vj-checkpoint", _Record, migrations=(only_adds_fields,),
 class Checkpoint:
     """An .npz file of a JSON record, and a cascade's negatives or a verifier's weights.
 
-    `job` holds all that decides the result: the seed, the settings and a summary of the data.
+    `job` holds all that decides the result: the seed, the settings and a summary of the data. Making one refuses
+    a file of another job, whose work would otherwise be overwritten.
     """
 
     def __init__(self, path: Path, job: dict[str, Any], dataset: Dataset) -> None:
         self.path = path
         self._job = msgspec.json.decode(msgspec.json.encode(job))  # As it will be read back.
         self._window = dataset.window
+        changes = []
+        with contextlib.suppress(VjError):  # A file that is missing or damaged holds no work.
+            changes = sorted(differences(self._read()[0].job, self._job))
+        if changes:
+            raise OtherJobError(
+                f"{path}: cannot resume, since {'; '.join(changes)}. Undo that, or delete it to start afresh"
+            )
 
     def save(self, state: State) -> None:
         """Replace the file in one step, so that an interruption leaves the previous round's."""
@@ -89,12 +102,8 @@ class Checkpoint:
             np.savez(file, record=np.frombuffer(_FORMAT.encode(record).encode(), np.uint8), **arrays)
 
     def load(self) -> State | VerifierProgress:
-        """The saved state. A file that is damaged, or of another job, raises a VjError."""
+        """The saved state. A file that is damaged raises a VjError."""
         record, arrays = self._read()
-        if changes := sorted(differences(record.job, self._job)):
-            raise VjError(
-                f"{self.path}: cannot resume, since {'; '.join(changes)}. Undo that, or delete it to start afresh"
-            )
         try:
             for cascade in record.cascades:
                 validate(cascade)

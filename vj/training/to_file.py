@@ -18,6 +18,7 @@ from vj.formats.outputs.kinds import CHECKPOINT, MODEL
 from vj.formats.outputs.policy import Outputs
 from vj.model.config import Config
 from vj.progress import Progress
+from vj.training.checkpoint import OtherJobError
 from vj.training.trainer import train
 
 
@@ -68,9 +69,10 @@ def train_to_file(
             )
             differences = save_model(model, output)
             checkpoint.unlink(missing_ok=True)
-        finally:
-            if checkpoint.exists() and not resume:
+        except BaseException as error:
+            if checkpoint.exists() and not resume and not isinstance(error, OtherJobError):
                 progress.say(f"{checkpoint} holds the work so far; run the same command again to go on from it.")
+            raise
     return differences
 
 

@@ -12,12 +12,19 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from vj.errors import WriteError
 from vj.formats.detections.records import Contents, FrameResult
 from vj.formats.detections.writers import Writer
-from vj.formats.files import PathLike, absolute_path
+from vj.formats.files import absolute_path, relative_path
 from vj.formats.outputs.atomic import open_output, with_ending
 from vj.formats.video.addresses import name_below
+from vj.model.classes import class_key
 from vj.model.detections import Detections
 
+CLASS_LIST = "classes.txt"
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def label_stem(source: str, base: str) -> str:
+    """The name of an input's label file, without its suffix and any frame's number."""
+    return os.path.splitext(name_below(source, base))[0]
 
 
 class FolderWriter(Writer):
@@ -28,26 +35,22 @@ class FolderWriter(Writer):
     def __init__(self, folder: Path, contents: Contents) -> None:
         self._folder = folder
         self._contents = contents
-
-    @classmethod
-    def files_in(cls, folder: PathLike) -> Iterator[str]:
-        """Those below a folder that new labels could replace, or be mixed up with."""
-        for place, folders, names in os.walk(folder):
-            folders[:] = [name for name in folders if not name.startswith(".")]
-            yield from (os.path.relpath(Path(place, name), folder) for name in names if name.endswith(cls.suffix))
+        self.written: list[tuple[str, str]] = []
+        """Each file's name, and its input."""
 
     def write(self, result: FrameResult[Detections]) -> None:
-        target = self._folder / self._name(result)
+        name = self._name(result)
+        target = self._folder / name
         if target.exists():
             raise WriteError(f"{result.path}: its labels would have another file's name, {target.name}; rename one")
         target.parent.mkdir(parents=True, exist_ok=True)
         with open_output(target) as file:
             file.write(self._text(result))
+        self.written.append((str(name), result.path))
 
     def _name(self, result: FrameResult[Detections]) -> Path:
-        stem = os.path.splitext(name_below(result.path, self._contents.base))[0]
         of_frame = "" if result.number is None else f"_{result.number:06}"
-        return with_ending(stem, of_frame + self.suffix)
+        return with_ending(label_stem(result.path, self._contents.base), of_frame + self.suffix)
 
     def _picture(self, result: FrameResult[Detections]) -> Path:
         """A video's frame has no file, so it is given the name that its labels suggest."""
@@ -67,21 +70,31 @@ class FolderWriter(Writer):
 
 
 class YoloWriter(FolderWriter):
-    """A class's number, then the box's centre and size as shares of the picture's."""
+    """A class's number, then the box's centre and size as shares of the picture's. New classes follow the earlier."""
 
     suffix = ".txt"
 
     def __init__(self, folder: Path, contents: Contents) -> None:
         super().__init__(folder, contents)
-        with open_output(folder / "classes.txt") as file:
-            file.writelines(f"{' '.join(name.splitlines())}\n" for name in contents.class_numbers)
+        names = list(contents.earlier_classes)
+        known = {class_key(name): number for number, name in enumerate(names)}
+        self._numbers = {}
+        for name in contents.class_numbers:
+            line = " ".join(name.splitlines())
+            self._numbers[name] = known.get(class_key(line), len(names))
+            if self._numbers[name] == len(names):
+                names.append(line)
+        with open_output(folder / CLASS_LIST) as file:
+            file.writelines(f"{name}\n" for name in names)
+        if len(names) > len(contents.earlier_classes) or not os.path.exists(Path(contents.output, CLASS_LIST)):
+            self.written.append((CLASS_LIST, ""))
 
     def _text(self, result: FrameResult[Detections]) -> str:
         across, down = result.size
         lines = []
         for (x, y, width, height), name in self._objects(result):
             shares = (x + width / 2) / across, (y + height / 2) / down, width / across, height / down
-            lines.append(f"{self._contents.class_numbers[name]} {' '.join(f'{share:.6f}' for share in shares)}\n")
+            lines.append(f"{self._numbers[name]} {' '.join(f'{share:.6f}' for share in shares)}\n")
         return "".join(lines)
 
 
@@ -130,7 +143,7 @@ class LabelmeWriter(FolderWriter):
             "version": "5.0.1",
             "flags": {},
             "shapes": shapes,
-            "imagePath": os.path.relpath(self._picture(result), place),
+            "imagePath": relative_path(self._picture(result), place),
             "imageData": None,
             "imageHeight": result.size[1],
             "imageWidth": result.size[0],

@@ -43,6 +43,8 @@ class Contents:
     has_tracks: bool = False
     output: str = ""
     coco_ids: "CocoIds | None" = None
+    earlier_classes: tuple[str, ...] = ()
+    """Those that the YOLO labels in the output folder have given numbers to."""
 
     @functools.cached_property
     def named_classes(self) -> list[str]:

@@ -1,1 +1,1 @@
-"""Writing: `policy` decides what may be replaced, `kinds` and `folders` tell what vj made, and `atomic` writes."""
+"""Writing: `policy` decides what may be replaced, `atomic` writes, and the others tell what vj made."""

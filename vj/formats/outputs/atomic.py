@@ -75,16 +75,23 @@ def move_into_place(source: Path, target: PathLike) -> None:
 
 
 @contextlib.contextmanager
-def atomic_path(path: PathLike) -> Iterator[Path]:
-    """Gives a name to write to. That file becomes `path` if the block ends well, and is deleted otherwise."""
-    with wrap_os_errors(path, WriteError):
-        partial = scratch_name(path)
+def scratch_file(beside: PathLike) -> Iterator[Path]:
+    """A new file that may come to replace `beside`. It is deleted at the end if it has not."""
+    with wrap_os_errors(beside, WriteError):
+        partial = scratch_name(beside)
         try:
-            create_like(partial, path)
+            create_like(partial, beside)
             yield partial
-            move_into_place(partial, path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """Gives a name to write to. That file becomes `path` if the block ends well, and is deleted otherwise."""
+    with scratch_file(path) as partial:
+        yield partial
+        move_into_place(partial, path)
 
 
 @contextlib.contextmanager

@@ -48,7 +48,6 @@ _POINT_COLUMNS = rb"image(,\w+_x,\w+_y){16}"
 COCO_DETECTIONS = FileKind("detections", rb'\{"categories": \[.*\],\n"annotations": \[(\n\{"id": 1, |\],\n)')
 _COCO_RESULTS = rb'\[\n(\]\n\Z|\{"image_id": .*, "category_id": .*, "bbox": \[\d+, \d+, \d+, \d+\], "score": )'
 DETECTIONS = FileKind("detections", b"|".join([_CSV, _JSON_LINES, _COCO_RESULTS, COCO_DETECTIONS.start, _FDDB]))
-COUNTS = FileKind("counts", rb'("image"|image),(?!x,y,)(?!xmin,).+\n(?>.*,\d+\n)*+.*\Z')
 JOURNAL = FileKind("a batch's journal", rb"SQLite format 3\0(?s:.*)CREATE TABLE done \(path BLOB")
 MODEL = FileKind(
     "a model",

@@ -7,13 +7,15 @@ import contextlib
 import mimetypes
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from vj.errors import SettingError, VjError
-from vj.formats.files import PathLike, wrap_os_errors
+from vj.formats.files import PathLike, has_content, relative_path, wrap_os_errors
 from vj.formats.outputs.atomic import is_stream, scratch_name
-from vj.formats.outputs.folders import FolderKind, Manifest, OutputFolder, delete_files, manifests_in
+from vj.formats.outputs.folders import FolderKind, Manifest, OutputFolder, manifests_in, source_key
 from vj.formats.outputs.kinds import FileKind
+from vj.formats.outputs.tables import OutputTable
 
 Input = PathLike | int | None
 """A path, an open file's descriptor, or nothing."""
@@ -60,9 +62,21 @@ class Outputs:
         media_type = mimetypes.guess_type(os.path.basename(path))[0] or ""
         if media_type.startswith(("image/", "video/")) and not kind.is_picture:
             raise SettingError(f"{path}: is a picture's name, and this output is no picture; name another")
-        if _has_content(path) and not kind.made(path):
-            self._refuse_unless_forced(f"{path}: would be replaced, and vj did not write it as {kind.noun}")
+        if has_content(path) and not kind.made(path):
+            self.refuse_unless_forced(f"{path}: would be replaced, and vj did not write it as {kind.noun}")
         _require_writable(path, Path(os.path.realpath(path)).parent)
+
+    def claim_table(self, path: PathLike, kind: FileKind) -> OutputTable:
+        """The same for a table, which must also be unedited. One that vj has no record of may only stay as it is."""
+        self.claim_file(path, kind)
+        table = OutputTable(path)
+        if self._force or is_stream(path) or not has_content(path):
+            return table
+        if not table.is_recorded:
+            table.objection = _refusal(f"{path}: would be replaced, and vj cannot tell that it wrote it")
+        elif not table.is_untouched:
+            raise _refusal(f"{path}: would be replaced, and it was changed since vj wrote it")
+        return table
 
     def claim_files(self, folder: PathLike, names: Iterable[str], *, are_ours: bool, noun: str) -> None:
         """The same for files in a folder that vouch for each other, as those of a data set do."""
@@ -70,27 +84,46 @@ class Outputs:
         paths = [Path(folder, name) for name in names]
         self._will_replace(paths)
         if not are_ours:
-            self._refuse_strangers(filter(_has_content, paths), noun)
+            self._refuse_strangers(filter(has_content, paths), noun)
         _require_writable(folder, Path(folder))
 
-    def claim_folder(
-        self, path: PathLike, kind: FolderKind, names: Iterable[str], shard: tuple[int, int] = (0, 1)
+    def claim_folder(self, path: PathLike, kind: FolderKind, names: Iterable[str]) -> OutputFolder:
+        """A folder in which files with those `names` may be written."""
+        return self.claim_results(path, kind, ((name, "") for name in names), inputs=())
+
+    def claim_results(
+        self,
+        path: PathLike,
+        kind: FolderKind,
+        planned: Iterable[tuple[str, str]],
+        inputs: Iterable[str],
+        shard: tuple[int, int] = (0, 1),
     ) -> OutputFolder:
-        """A folder in which files with those `names` may be written. Earlier ones of the kind may be deleted."""
+        """The same for the `planned` names, each with its input. Only results of these `inputs` may be replaced."""
         _require_folder(path)
         folder = OutputFolder(Path(os.path.realpath(path)), kind, shard)
         with wrap_os_errors(path):
-            earlier = folder.earlier_files()
-            taken = [name for name in names if os.path.lexists(os.path.join(path, name))]
+            taken = {name: source for name, source in planned if os.path.lexists(os.path.join(path, name))}
+            sources = {source_key(source, folder.path) for source in inputs} if manifests_in(path) else set()
+            earlier = folder.earlier_files(set(taken), sources)
             self._will_replace(Path(path, name) for name in (*taken, *earlier))
             self._keep_blurred_apart(folder, path)
             strangers = [Path(path, name) for name in taken if name not in earlier]
             if blocked := next(filter(Path.is_dir, strangers), None):
                 raise SettingError(f"{blocked}: is a folder, where a file is to be written")
-            self._refuse_strangers(filter(_has_content, strangers), kind.value)
+            # An empty label file says that its picture has no objects.
+            self._refuse_strangers(
+                strangers if kind is FolderKind.LABELS else filter(has_content, strangers), kind.value
+            )
+        assumed = {}
+        for name, entry in earlier.items():
+            if not entry.source:
+                assumed[name] = source_key(taken[name], folder.path)
+            elif entry.source not in sources:
+                self.refuse_unless_forced(f"{Path(path, name)}: would be replaced, and it was made from another input")
         _require_writable(path, Path(path))
         self._folders.append(folder)
-        return folder
+        return replace(folder, assumed_sources=assumed)
 
     def _will_replace(self, paths: Iterable[PathLike]) -> None:
         existing = {identity: path for path in paths if (identity := _identity(path))}
@@ -108,13 +141,14 @@ class Outputs:
 
     def _refuse_strangers(self, strangers: Iterable[Path], noun: str) -> None:
         if stranger := next(iter(strangers), None):
-            self._refuse_unless_forced(
+            self.refuse_unless_forced(
                 f"{stranger}: would be replaced, and vj did not write it as {noun}, or it was edited since"
             )
 
-    def _refuse_unless_forced(self, problem: str) -> None:
+    def refuse_unless_forced(self, problem: str) -> None:
+        """For a `problem` that --force overrides."""
         if not self._force:
-            raise SettingError(f"{problem}; name another output, or add --force")
+            raise _refusal(problem)
 
     def _keep_blurred_apart(self, folder: OutputFolder, name: PathLike) -> None:
         """Whoever publishes a folder of blurred copies must not find a sharp face in it afterwards."""
@@ -123,14 +157,15 @@ class Outputs:
                 is_mixed = blurred.kind is FolderKind.BLURRED and sharp.kind in _SHARP
                 if is_mixed and sharp.path.is_relative_to(blurred.path):
                     raise SettingError(f"{name}: {sharp.kind.value} may not lie among blurred copies; name two folders")
-        for manifest in list(_conflicts(folder)):
-            place = os.path.relpath(manifest.path.parent)
-            self._will_replace(manifest.path.parent / entry.name for entry in manifest.entries())
-            self._refuse_unless_forced(
-                f"{place}: holds {manifest.kind.value} from an earlier run, which may not lie with {folder.kind.value}"
+        if manifest := next(_conflicts(folder), None):
+            raise SettingError(
+                f"{relative_path(manifest.path.parent, os.curdir)}: holds {manifest.kind.value} from an earlier run, "
+                f"which may not lie with {folder.kind.value}; name another folder, or delete them"
             )
-            delete_files(manifest, kept=set())
-            manifest.path.unlink()
+
+
+def _refusal(problem: str) -> SettingError:
+    return SettingError(f"{problem}; name another output, or add --force")
 
 
 def _conflicts(folder: OutputFolder) -> Iterator[Manifest]:
@@ -148,10 +183,6 @@ def _conflicts(folder: OutputFolder) -> Iterator[Manifest]:
     for manifest in manifests:
         if any((manifest.path.parent / entry.name).exists() for entry in manifest.entries()):
             yield manifest
-
-
-def _has_content(path: PathLike) -> bool:
-    return os.path.isfile(path) and os.path.getsize(path) > 0
 
 
 def _require_name(path: PathLike) -> None:
