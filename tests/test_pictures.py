@@ -4,11 +4,14 @@ import os
 import struct
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, PngImagePlugin
 
+from vj import VjError
+from vj.formats.frames import read_frames
 from vj.formats.images import image_size, read_image
 
 STORED = {2: np.fliplr, 3: lambda grey: np.rot90(grey, 2), 6: np.rot90, 8: lambda grey: np.rot90(grey, -1)}
@@ -59,6 +62,84 @@ def test_orientation_is_applied_once(grey, tmp_path, suffix, orientation):
     assert is_like(read_image(path), grey) and image_size(path) == grey.shape[::-1]
 
 
+@pytest.fixture
+def bgr(astronaut):
+    """With black and white in it, so that stretching changes nothing."""
+    pixels = astronaut[:260:4, 100:400:4].copy()
+    pixels[-4:, :4], pixels[-4:, -4:] = 0, 255
+    return pixels
+
+
+LAYOUTS = {
+    "strips": {"rowsperstrip": 7},
+    "planar": {"planarconfig": "separate"},
+    "planar tiles": {"planarconfig": "separate", "tile": (16, 32), "compression": "zlib"},
+    "big-endian BigTIFF": {"byteorder": ">", "bigtiff": True},
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(("dtype", "scale"), [("u1", 1), ("u2", 16), ("f4", 0.01)])
+@pytest.mark.parametrize(("photometric", "other_bands"), [("rgb", 0), ("rgb", 1), ("rgb", 3), ("minisblack", 1)])
+def test_every_tiff_layout_gives_the_same_colours(bgr, tmp_path, layout, dtype, scale, photometric, other_bands):
+    bands = (np.dstack([bgr[..., ::-1], *[bgr[..., 0] // 16] * other_bands]) * float(scale)).astype(dtype)
+    tifffile.imwrite(
+        tmp_path / "a.tif",
+        np.moveaxis(bands, 2, 0) if "planar" in layout else bands,
+        photometric=photometric,
+        extrasamples=["unspecified"] * (other_bands + 2 * (photometric == "minisblack")),
+        **{"planarconfig": "contig", **LAYOUTS[layout]},
+    )
+    assert is_like(read_image(tmp_path / "a.tif", colour=True), bgr)
+
+
+@pytest.mark.parametrize("meaning", ["unassalpha", "assocalpha"])
+def test_a_tiffs_opacity_is_honoured(bgr, tmp_path, meaning):
+    opacity = np.ones((*bgr.shape[:2], 1))
+    opacity[:9] = 0.5
+    colours = bgr[..., ::-1] * (opacity if meaning == "assocalpha" else 1)
+    bands = np.dstack([colours * 257.0, opacity * 65535]).astype("u2")
+    tifffile.imwrite(tmp_path / "a.tif", bands, photometric="rgb", extrasamples=[meaning])
+    assert is_like(read_image(tmp_path / "a.tif", colour=True)[:9], bgr[:9] / 2 + 127.5)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_colour"), [("lzw.tif", False), ("lzw.tif", True), ("a.jp2", False), ("a.jp2", True), ("a.png", True)]
+)
+def test_twelve_bits_in_a_file_of_sixteen_are_not_dark(bgr, tmp_path, name, is_colour):
+    pixels = bgr if is_colour else bgr[..., 1]
+    options = {"lzw.tif": [cv2.IMWRITE_TIFF_COMPRESSION, 5], "a.jp2": [cv2.IMWRITE_JPEG2000_COMPRESSION_X1000, 1000]}
+    cv2.imwrite(str(tmp_path / name), pixels.astype("u2") * 16, options.get(name, []))
+    assert is_like(read_image(tmp_path / name, is_colour), pixels)
+
+
+def test_a_fourth_band_of_jpeg_2000_is_opacity_only_if_the_file_says_so(bgr, tmp_path):
+    path = tmp_path / "a.jp2"
+    Image.fromarray(np.dstack([bgr[..., ::-1], np.zeros_like(bgr[..., 0])])).save(path)
+    assert (read_image(path) == 255).all()
+    path.write_bytes(path.read_bytes().replace(b"cdef", b"free"))
+    assert is_like(read_image(path, colour=True), bgr)
+
+
+def test_a_png_may_hold_megabytes_of_metadata(grey, tmp_path):
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add_itxt("XML:com.adobe.xmp", "x" * 3_000_000, zip=True)
+    Image.fromarray(grey).save(tmp_path / "a.png", pnginfo=chunks, icc_profile=bytes(2_000_000))
+    assert is_like(read_image(tmp_path / "a.png"), grey)
+
+
+@pytest.mark.parametrize("compression", ["raw", "tiff_lzw", "tiff_adobe_deflate"])
+def test_a_tiff_that_is_cut_short_loses_no_page_in_silence(grey, tmp_path, compression):
+    path = tmp_path / "a.tif"
+    pages = [Image.fromarray(grey[:40, :40])] * 3
+    pages[0].save(path, save_all=True, append_images=pages[1:], compression=compression)
+    whole = path.read_bytes()
+    for length in range(4, len(whole) - 100, 97):
+        path.write_bytes(whole[:length])
+        with pytest.raises(VjError, match=r"a\.tif: "):
+            list(read_frames(str(path), colour=False))
+
+
 def test_odd_metadata_does_no_harm(grey, tmp_path):
     entries = struct.pack("<HHIHH", 0x0112, 3, 1, 6, 0) + struct.pack(
         "<HHI4s", 0x011A, 2, 3, b"72"
@@ -96,6 +177,13 @@ def test_copies_keep_transparency_and_profile_but_no_location(run, grey):
     for copy in map(Image.open, ("drawn/a.png", "blurred/a.png")):
         assert np.array_equal(copy.getchannel("A"), opacity)
         assert copy.info["icc_profile"] == profile and not copy.getexif()
+
+
+def test_a_picture_that_jpeg_cannot_hold_does_not_stop_the_copies(run):
+    Image.new("L", (70_000, 2)).save("a.jpg", "PNG")
+    Image.new("L", (9, 9)).save("b.jpg")
+    run("detect", ".", "--draw", "out")
+    assert [Image.open(f"out/{name}.jpg").size for name in "ab"] == [(70_000, 2), (9, 9)]
 
 
 def test_a_search_tells_what_it_left_out_and_never_hangs(run, grey):

@@ -3,21 +3,23 @@
 import contextlib
 import io
 import os
-import struct
 import warnings
 from collections.abc import Iterator
 from functools import cached_property
-from typing import IO, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
 
 from vj.errors import VjError, about
 from vj.formats.files import PathLike, wrap_os_errors
-from vj.formats.images.depth import to_eight_bits
-from vj.formats.images.tiff import TiffPage, is_tiff, tiff_pages
+from vj.formats.images import jpeg2000
+from vj.formats.images.bands import decoded_by_opencv, image_of
 from vj.formats.search import find_files, suffix_of
+
+if TYPE_CHECKING:
+    from vj.formats.images.tiff import TiffPages
 
 Pixels = NDArray[np.uint8]
 
@@ -27,18 +29,8 @@ SUFFIXES = frozenset(
     f".{name}" for name in "avif bmp gif heic heif hif jfif jp2 jpe jpeg jpg pbm pgm png pnm ppm tif tiff webp".split()
 )
 _TOO_LARGE = f"over the limit of {MAX_PIXELS:,} pixels, or of {MAX_SIDE:,} a side"
-_FORMATS = ("JPEG", "PNG", "GIF", "PPM", "BMP", "TIFF", "WEBP", "JPEG2000", "AVIF")
-_DAMAGE = (
-    ValueError,
-    SyntaxError,
-    EOFError,
-    TypeError,
-    KeyError,
-    IndexError,
-    OverflowError,
-    RuntimeError,
-    struct.error,
-)
+_FORMATS = ("JPEG", "PNG", "GIF", "PPM", "BMP", "WEBP", "JPEG2000", "AVIF")
+_MAX_PNG_METADATA = 256 << 20
 _STRIP_PIXELS = 200_000
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -53,6 +45,8 @@ _TO_UPRIGHT = {
 # Pillow warns from half of the size that it refuses, and of odd metadata that does not touch the pixels.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", module=r"PIL\.TiffImagePlugin")
+# Photo editors write megabytes of XMP, and Pillow's own limit is one.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY = _MAX_PNG_METADATA
 
 
 def is_image(path: PathLike) -> bool:
@@ -103,101 +97,72 @@ class PictureFile:
     def __init__(self, path: PathLike, file: IO[bytes]) -> None:
         self._path = path
         self._file = file
+        self._tiff: TiffPages | None = None
         with _decoding(path):
-            self._tiff_pages = tiff_pages(file) if is_tiff(file) else []
+            if file.read(4) in TiffImagePlugin.PREFIXES:
+                from vj.formats.images import tiff
+
+                self._tiff = tiff.TiffPages(file)
 
     def __len__(self) -> int:
-        return max(len(self._tiff_pages), 1)
+        return len(self._tiff) if self._tiff else 1
 
     @cached_property
     def _image(self) -> Image.Image:
-        # Given a name instead of a file, Pillow maps a turned TIFF into memory with its sides mixed up.
         with contextlib.suppress(UnidentifiedImageError):
             return Image.open(self._file, formats=_FORMATS)
-        import pi_heif
+        import pillow_heif
 
-        pi_heif.register_heif_opener()
+        pillow_heif.register_heif_opener()
         return Image.open(self._file, formats=["HEIF"])
 
     def orientation(self, number: int = 0) -> int:
         """The EXIF tag: 1 is upright, and from 5 to 8 width and height change places. XMP's is ignored, as in cv2."""
         with _decoding(self._path):
-            tag = self._tiff_pages[number].orientation if self._tiff_pages else _exif_orientation(self._image)
-        return next((known for known in _TO_UPRIGHT if tag == known), 1)
+            tag = self._tiff.orientation(number) if self._tiff else _exif_orientation(self._image)
+            return next((known for known in _TO_UPRIGHT if tag == known), 1)
 
     def size(self, number: int = 0) -> tuple[int, int]:
         """Width and height once upright."""
         with _decoding(self._path):
-            width, height = self._tiff_pages[number].stored_size if self._tiff_pages else self._image.size
+            width, height = self._tiff.stored_size(number) if self._tiff else self._image.size
             require_size(width, height)
+            if min(width, height) < 1:
+                raise VjError("damaged image (it has no pixels)")
         return (height, width) if self.orientation(number) >= 5 else (width, height)
 
     def page(self, number: int = 0) -> Page:
         """Decode one page."""
         self.size(number)
         with _decoding(self._path):
-            if self._tiff_pages:
-                return self._tiff_page(self._tiff_pages[number])
-            image = self._image
-            profile = image.info.get("icc_profile")
-            if self._has_deep_colour():
-                image = self._decoded_by_opencv(0)
-            elif image.mode.startswith(("I", "F")):
-                image = Image.fromarray(to_eight_bits(np.asarray(image)))
-            image.load()
-            turn = _TO_UPRIGHT.get(self.orientation())
-            return Page(image if turn is None else image.transpose(turn), profile)
+            image, is_upright = self._tiff.decode(number) if self._tiff else (self._decoded(), False)
+            profile = self._tiff.profile(number) if self._tiff else self._image.info.get("icc_profile")
+            turn = None if is_upright else _TO_UPRIGHT.get(self.orientation(number))
+            image = image if turn is None else image.transpose(turn)
+            return Page(image, profile if isinstance(profile, bytes) else None)
 
-    def _tiff_page(self, page: TiffPage) -> Page:
-        """Both libraries turn a TIFF upright as they decode it."""
-        try:
-            image = self._image
-            image.seek(page.directory)
-        except (UnidentifiedImageError, SyntaxError):
-            if not page.is_deep:
-                raise
-            return Page(self._decoded_by_opencv(page.directory, page.is_inverted), None)
-        profile = image.info.get("icc_profile")
-        if page.is_deep and image.mode.startswith("RGB"):
-            return Page(self._decoded_by_opencv(page.directory), profile)
-        image.info.pop("xmp", None)
-        image.load()
+    def _decoded(self) -> Image.Image:
+        image = self._image
+        if image.format == "JPEG2000":
+            return jpeg2000.decode(image, self._data())
+        if self._has_deep_colour():
+            samples = decoded_by_opencv(self._data())
+            return image_of(samples[..., :3], samples[..., 3] if samples.shape[2] == 4 else None)
         if image.mode.startswith(("I", "F")):
-            return Page(_image_of(np.asarray(image), page.is_inverted), None)
-        return Page(image.copy() if len(self) > 1 else image, profile)
+            return image_of(np.atleast_3d(np.asarray(image)))
+        image.load()
+        return image
 
     def _has_deep_colour(self) -> bool:
         """Pillow would keep only the top 8 bits of it, which a 12-bit camera leaves almost empty."""
         if self._image.format not in ("PNG", "PPM") or not self._image.mode.startswith("RGB"):
             return False
-        self._file.seek(0)
         layout: Any = Image.open(self._file, formats=_FORMATS).tile[0].args
         return ";16" in layout if isinstance(layout, str) else layout[-1] > 255
 
-    def _decoded_by_opencv(self, directory: int, is_inverted: bool = False) -> Image.Image:
-        import cv2
-
+    def _data(self) -> bytes:
         self._file.seek(0)
-        data = np.frombuffer(self._file.read(), np.uint8)
-        pages: Any = ()
-        with contextlib.suppress(cv2.error):
-            _, pages = cv2.imdecodemulti(data, cv2.IMREAD_UNCHANGED, range=(directory, directory + 1))
-        if not len(pages):
-            raise VjError("damaged image, or a kind of pixel that vj does not read")
-        return _image_of(pages[0], is_inverted)
-
-
-def _image_of(deep: NDArray[Any], is_inverted: bool) -> Image.Image:
-    """From deep grey, BGR or BGRA pixels."""
-    if deep.ndim == 2:
-        grey = to_eight_bits(deep)
-        return Image.fromarray(255 - grey if is_inverted else grey)
-    image = Image.fromarray(to_eight_bits(deep[..., 2::-1]))
-    if deep.shape[2] == 4:
-        opaque = np.iinfo(deep.dtype).max if deep.dtype.kind in "iu" else 1
-        opacity = np.nan_to_num(deep[..., 3] / opaque).clip(0, 1)
-        image.putalpha(Image.fromarray(np.rint(255 * opacity).astype(np.uint8)))
-    return image
+        return self._file.read()
 
 
 def _exif_orientation(image: Image.Image) -> object:
@@ -209,7 +174,7 @@ def _exif_orientation(image: Image.Image) -> object:
     try:
         exif.load(image.info["exif"])
         return exif.get(ExifTags.Base.Orientation)
-    except _DAMAGE:
+    except Exception:  # Damaged metadata does not touch the pixels.
         return None
 
 
@@ -230,14 +195,14 @@ def _decoding(path: PathLike) -> Iterator[None]:
     with about(path), wrap_os_errors(path):
         try:
             yield
-        except VjError:
-            raise
         except UnidentifiedImageError:
             raise VjError("not an image in a format that vj reads") from None
         except Image.DecompressionBombError:
             raise VjError(_TOO_LARGE) from None
-        except _DAMAGE as error:
-            raise VjError(f"damaged image ({' '.join(str(error).split())})") from None
+        except (VjError, OSError, MemoryError):
+            raise
+        except Exception as error:  # Decoders fail on damaged files with errors of every kind.
+            raise VjError(f"damaged image ({' '.join(str(error).split()) or type(error).__name__})") from None
 
 
 @contextlib.contextmanager

@@ -14,6 +14,8 @@ from vj.formats.outputs.kinds import FIGURE_STAMP
 from vj.formats.search import suffix_of
 
 _JPEG_QUALITY = 92
+_JPEG_MAX_SIDE = 65_500
+_JPEG_MAX_PROFILE = 16_000_000
 _COLOUR_SPACE = slice(16, 20)
 """Of an ICC profile's header."""
 
@@ -33,10 +35,11 @@ def _with_profile(pixels: Pixels, profile: bytes | None) -> tuple[Image.Image, b
 
 
 def encode_image(pixels: Pixels, name: PathLike, profile: bytes | None = None, stamp: str = "") -> bytes:
-    """Grey, BGR or BGRA pixels as a file's bytes: JPEG if the name says so, and otherwise PNG."""
+    """Grey, BGR or BGRA pixels as a file's bytes: JPEG if the name says so and it can hold them, and otherwise PNG."""
     image, profile = _with_profile(pixels, profile)
     buffer = io.BytesIO()
-    if suffix_of(name) in (".jpg", ".jpeg") and not image.has_transparency_data:
+    fits_jpeg = max(image.size) <= _JPEG_MAX_SIDE and len(profile or b"") <= _JPEG_MAX_PROFILE
+    if suffix_of(name) in (".jpg", ".jpeg") and fits_jpeg and not image.has_transparency_data:
         image.save(buffer, "JPEG", quality=_JPEG_QUALITY, icc_profile=profile, comment=stamp)
     else:
         text = PngImagePlugin.PngInfo()
