@@ -3,6 +3,8 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+import pytest
+from PIL import Image
 
 import vj
 from vj.batch.blurring import blur_boxes, bridged, wary
@@ -47,3 +49,28 @@ def test_a_face_stays_hidden_in_frames_where_it_cannot_be_found(run, astronaut):
     with av.open("out/clip.mp4") as video:
         details = [detail(frame.to_ndarray(format="bgr24")[face]) for frame in video.decode()]
     assert len(details) == 12 and max(details) < 0.1 * detail(portrait[face])
+
+
+@pytest.mark.parametrize("opacity", [0, 2, 12])
+@pytest.mark.parametrize("form", ["RGBA.png", "LA.png", "P.png", "RGBA.tif"])
+def test_no_face_stays_sharp_under_transparent_pixels(run, astronaut, form, opacity):
+    grey = Image.fromarray(astronaut[:256, 100:356, 1])
+    mode = form.split(".")[0]
+    image = grey.convert(mode)
+    if mode == "P":
+        image.save(form, transparency=bytes([opacity] * 256))
+    else:
+        image.putalpha(opacity)
+        image.save(form)
+    run("detect", form, "--blur", "out")
+    [copy] = Path("out").glob("*.png")
+    face = np.s_[80:160, 85:165]
+    assert detail(np.asarray(Image.open(copy).convert("L"))[face]) < 0.1 * detail(np.asarray(grey)[face])
+
+
+def test_a_face_drawn_in_opacity_alone_is_hidden(run, astronaut):
+    opacity = astronaut[:256, 100:356, 1]
+    Image.fromarray(np.dstack([np.full_like(opacity, 255), opacity])).save("a.png")
+    run("detect", "a.png", "--blur", "out")
+    face = np.s_[80:160, 85:165]
+    assert detail(np.asarray(Image.open("out/a.png").getchannel("A"))[face]) < 0.1 * detail(opacity[face])

@@ -31,6 +31,8 @@ _BRIDGED_FRAMES = 15
 _SAME_OBJECT = 0.3
 _GROWTH_PER_FRAME = 0.04
 """An object may have moved since it was last seen."""
+_UNSEEN = 8
+"""Up to this opacity of 255, nobody who checks a copy would notice a face that was missed."""
 
 
 def wary(finder: Finder) -> Finder:
@@ -48,7 +50,10 @@ def _wary(detector: Detector) -> Detector:
 
 
 def blur_boxes(image: Pixels, boxes: Boxes) -> Pixels:
-    """On a copy, each box and the head around it become a wash of nine mean colours, which holds no detail."""
+    """On a copy, each box and the head around it become a wash of nine mean colours, which holds no detail.
+
+    Transparent pixels lose their colours, which any program that drops the opacity would show.
+    """
     canvas = image.copy()
     heads = resized(boxes, _HEAD)
     heads[:, 1] -= _HEAD_RISE * boxes[:, 3]
@@ -66,7 +71,17 @@ def blur_boxes(image: Pixels, boxes: Boxes) -> Pixels:
         is_hidden = across**2 <= 0.25 - down[:, None] ** 2
         is_hidden[around((box[0] - columns.start, box[1] - rows.start, *box[2:]), _BOX_MARGIN)] = True
         part[:] = cv2.copyTo(wash, is_hidden.view(np.uint8), part.copy()).reshape(part.shape)
+    if canvas.shape[2:] == (4,):
+        canvas[canvas[..., 3] <= _UNSEEN, :3] = 0
     return canvas
+
+
+def _views(frame: Frame) -> Iterator[Pixels]:
+    """The ways in which a copy can be seen: on white, and if it is not opaque also on black and without its opacity."""
+    yield frame.pixels
+    if frame.with_opacity is not None and frame.with_opacity[..., 3].min() < 255:
+        for pixels in (cv2.cvtColor(frame.with_opacity, cv2.COLOR_RGBA2mRGBA), frame.with_opacity):
+            yield np.ascontiguousarray(pixels[..., :3])
 
 
 def bridged(boxes_by_frame: Sequence[Boxes], frame: int) -> Boxes:
@@ -95,7 +110,7 @@ class BlurredCopies:
         return self.copies.folder
 
     def prepare(self, frame: Frame) -> Boxes:
-        return self.finder.detect(frame.pixels).boxes.astype(np.float64)
+        return np.vstack([self.finder.detect(view).boxes for view in _views(frame)]).astype(np.float64)
 
     @contextlib.contextmanager
     def writing(self, path: str, first: Frame, written: list[Written]) -> Iterator[Write]:
