@@ -81,14 +81,63 @@ def test_wider_marks_invalid_faces(tmp_path):
     assert second.annotations == []
 
 
+def save_turned(path, orientation, size=SIZE):
+    """Stored with a patch at (30, 20), 100 wide and 40 tall. Returns its box once upright."""
+    stored, exif = np.zeros(size[::-1], np.uint8), Image.Exif()
+    stored[20:60, 30:130], exif[0x0112] = 255, orientation
+    Image.fromarray(stored).save(path, exif=exif)
+    return cv2.boundingRect((cv2.imread(str(path), 0) > 128).view(np.uint8))
+
+
+def only_box(source):
+    [picture] = read_labels(source).pictures
+    [annotation] = picture.annotations
+    return annotation.box
+
+
 @pytest.mark.parametrize("orientation", [5, 6, 7, 8])
 def test_labels_drawn_without_exif_rotation_are_turned(orientation, tmp_path):
-    stored, exif = np.zeros((240, 320), np.uint8), Image.Exif()
-    stored[20:60, 30:130], exif[0x0112] = 255, orientation
-    Image.fromarray(stored).save(tmp_path / "a.jpg", exif=exif)
+    upright = save_turned(tmp_path / "a.jpg", orientation)
     (tmp_path / "a.xml").write_text(voc("a.jpg", [("sign", (30, 20, 100, 40))]))
-    [picture] = read_labels(tmp_path).pictures
-    assert picture.annotations[0].box == cv2.boundingRect((cv2.imread(str(picture.path), 0) > 128).view(np.uint8))
+    assert only_box(tmp_path) == upright
+
+
+IGNORING_EXIF = {
+    "dlib.xml": "<dataset><images><image file='a.jpg'><box left='30' top='20' width='100' height='40'/>"
+    "</image></images></dataset>",
+    "1f-asset.json": '{"asset": {"name": "a.jpg", "path": "file:C:/a.jpg"}, '
+    '"regions": [{"boundingBox": {"left": 30, "top": 20, "width": 100, "height": 40}}]}',
+    "signs-export.csv": '"image","xmin","ymin","xmax","ymax","label"\n"a.jpg",30,20,130,60,"sign"',
+    "a.xml": voc("a.jpg", [("sign", (30, 20, 100, 40))], (200, 200)).replace(
+        "<size>", "<path>signs-PascalVOC-export/Annotations/a.jpg</path><size>"
+    ),
+}
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("name", IGNORING_EXIF)
+def test_the_boxes_of_dlib_and_vott_are_turned_though_no_size_tells(name, orientation, tmp_path):
+    upright = save_turned(tmp_path / "a.jpg", orientation, (200, 200))
+    (tmp_path / name).write_text(IGNORING_EXIF[name])
+    assert only_box(tmp_path) == upright
+
+
+@pytest.mark.parametrize("orientation", [3, 6, 8])
+@pytest.mark.parametrize("is_polygon", [False, True])
+def test_label_studios_coco_is_upright_whatever_size_it_states(is_polygon, orientation, tmp_path):
+    upright = save_turned(tmp_path / "a.jpg", orientation)
+    x, y, width, height = np.multiply(upright, (4 / 3, 3 / 4) * 2 if is_polygon and orientation > 4 else 1).tolist()
+    outline = [[x, y, x + width, y, x, y + height]] if is_polygon else []
+    document = {
+        "images": [{"id": key, "file_name": "images/0a1b2c3d-a.jpg", "width": 320, "height": 240} for key in (0, 1)],
+        "annotations": [
+            {"image_id": 0, "bbox": [x, y, width, height], "segmentation": outline},
+            {"image_id": 1, "bbox": [1, 2, 30, 40]},  # An earlier labelling.
+        ],
+        "info": {"contributor": "Label Studio"},
+    }
+    (tmp_path / "result.json").write_text(json.dumps(document))
+    assert only_box(tmp_path) == pytest.approx(upright)
 
 
 def test_difficult_and_crowd_marks_count_for_nothing(tmp_path):

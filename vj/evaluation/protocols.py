@@ -29,6 +29,8 @@ class Protocol(abc.ABC):
     """Whether a hit is a matter of two boxes' overlap, so that COCO's mean makes sense."""
     ranks_one_by_one: ClassVar[bool] = False
     """Whether equal scores count in their file's order, and not together."""
+    takes_labels_as_written: ClassVar[bool] = False
+    """Whether even a repeated or an empty box is an object to find."""
 
     def __init__(self, least: float = 0.5) -> None:
         self.least = least
@@ -110,6 +112,7 @@ class Voc(Overlap):
     name = "voc"
     rule = "the devkit's matching, at an overlap of {least} or more"
     ranks_one_by_one = True
+    takes_labels_as_written = True
 
     def fits(self, picture: Picture, objects: list[Annotation], boxes: Array) -> Array:
         truth = boxes_of(objects)
@@ -130,6 +133,7 @@ class Coco(Overlap):
     name = "coco"
     rule = "pycocotools' matching and 101 points, at an overlap of {least} or more"
     ranks_one_by_one = True
+    takes_labels_as_written = True
     _MOST_OF_A_CLASS = 100
 
     def kind(self, annotation: Annotation) -> Kind:

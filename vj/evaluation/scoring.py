@@ -55,6 +55,7 @@ def evaluate(
         format=labels_format,
         classes=wanted_classes(label),
         rotated=isinstance(named, Rotated) if isinstance(named, MitCmu) else None,
+        as_written=named is not None and named.takes_labels_as_written,
     )
     labels = read_labels(truth, wishes)
     if labels.notes:

@@ -25,6 +25,8 @@ class Wishes:
     """Where a source holds several splits, whether the training one is wanted."""
     rotated: bool | None = None
     """Which of MIT+CMU's sets is wanted; by default, the first."""
+    as_written: bool = False
+    """Whether every box counts as it stands, even a repeated or an empty one, as it does for a published scorer."""
 
 
 class Collector:

@@ -12,7 +12,7 @@ from vj.formats.annotations.lines import NUMBER, first_lines, name_and_words
 from vj.formats.annotations.records import Annotation, Box, Picture, is_set
 from vj.formats.annotations.splits import of_chosen_split, split_named
 from vj.formats.files import read_text
-from vj.formats.images import image_size
+from vj.formats.images import image_size, is_image
 from vj.formats.tables import IMAGE_ALIASES, Row, find_header, label_from_text, read_rows
 
 BOX = ("x", "y", "width", "height")
@@ -32,7 +32,10 @@ _FLAGS = ("iscrowd", "ignore", "difficult")
 _KNOWN = {"image", "image_width", "image_height", "score", "split", "rotation", *_FLAGS}
 _KNOWN |= {*BOX, *CORNERS, *EYES, *MOUTH_CORNERS}
 _SHARE = re.compile(r"-?0?([.,]|$)|1([.,]0|$)|-?\d(\.\d+)?[eE]-")
-_HEADERLESS_ROW = re.compile(rf"""[^,;\t]+([,;\t])(?:(?: *"?{NUMBER}"? *(?:\1|$)){{4}}[^,;\t]*|\1{{4}})""")
+_LARGEST_SHARE = 1.5
+"""A box may reach past the picture's edge."""
+_VOTT_HEADER = '"image","xmin","ymin","xmax","ymax","label"'
+_HEADERLESS_ROW = re.compile(rf"""([^,;\t]+)([,;\t])(?:(?: *"?{NUMBER}"? *(?:\2|$)){{4}}[^,;\t]*|\2{{4}})""")
 
 
 def has_header(text: str) -> bool:
@@ -46,6 +49,19 @@ def lacks_columns(text: str) -> bool:
     return not has_header(text) and find_header(text, some_columns, ALIASES) is not None
 
 
+def lacks_header(text: str) -> bool:
+    """Whether rows hold a picture's name and numbers in an order that only a header could tell."""
+
+    def is_such_a_row(line: str) -> bool:
+        cells = [cell.strip(" \"'") for cell in re.split(r"[,;\t|]", line[:4096])]
+        numbers = [cell for cell in cells if re.fullmatch(NUMBER, cell)]
+        is_counted = numbers == cells[1:] and numbers[:1] == [str(len(numbers) // 4)] and len(numbers) % 4 == 1
+        return any(map(is_image, cells)) and len(numbers) >= 4 and not is_counted
+
+    rows = [line for line in first_lines(text) if name_and_words(line)]
+    return bool(rows) and all(map(is_such_a_row, rows))
+
+
 def holds_detections(text: str) -> bool:
     """They often lie in the same folder as the labels."""
     return find_header(text, [("image", "score")], ALIASES) is not None and not _is_open_images(text)
@@ -57,9 +73,17 @@ def _is_open_images(text: str) -> bool:
 
 def _headerless_separator(text: str) -> str | None:
     """As RetinaNet reads them: an image, two corners and a class."""
-    lines = first_lines(text)
-    matches = [_HEADERLESS_ROW.fullmatch(line[:4096]) for line in lines if name_and_words(line)]
-    return matches[0][1] if matches and matches[0] and all(matches) and len(matches) == len(lines) else None
+    rows = [line[:4096] for line in first_lines(text) if name_and_words(line)]
+    matches = filter(None, map(_HEADERLESS_ROW.fullmatch, rows))
+    separator = next((match[2] for match in matches if is_image(match[1].strip(" \"'"))), None)
+    return separator if separator and all(row.count(separator) in (4, 5) for row in rows) else None
+
+
+def _without_title(text: str) -> str:
+    """The lines above the first that names a picture are emptied, so that the others keep their numbers."""
+    lines = text.splitlines()
+    start = next(number for number, line in enumerate(lines) if name_and_words(line.strip()))
+    return "\n" * start + "\n".join(lines[start:])
 
 
 def _recognises(text: str) -> bool:
@@ -73,7 +97,7 @@ def _recognises(text: str) -> bool:
 def _read(text: str, path: Path, collector: Collector) -> None:
     separator = None if has_header(text) else _headerless_separator(text)
     missing_header = separator.join(["image", *CORNERS, "label"]) + "\n" if separator else ""
-    rows = list(read_rows(text, path, _FORMS, ALIASES, missing_header))
+    rows = list(read_rows(_without_title(text) if separator else text, path, _FORMS, ALIASES, missing_header))
     if not rows:
         return
     count = len(rows)
@@ -86,13 +110,16 @@ def _read(text: str, path: Path, collector: Collector) -> None:
         names = _open_images_classes(path.parent)
     other_columns = [name for name in rows[0].cells if name not in _KNOWN]
     class_column = choose_class_column([row.cells for row in rows], other_columns, path, collector)
-    are_shares = all(_SHARE.match(row.cells.get(name, "no corners")) for row in rows for name in CORNERS)
+    corners = [row.cells[name] for row in rows for name in CORNERS if row.cells.get(name)]
+    are_shares = sum(bool(_SHARE.match(cell)) for cell in corners) > 0.6 * len(corners)
+    is_from_vott = path.name.endswith("-export.csv") and text.startswith(_VOTT_HEADER)
 
     for row in rows:
         with collector.record():
             if not row.cells["image"]:
                 raise VjError(f"{row.where}: the row names no image")
             picture = collector.picture(row.cells["image"], path, row.where)
+            picture.is_drawn_as_stored = is_from_vott
             label = label_from_text(row.cells.get(class_column, ""))
             _add_object(picture, row, names.get(label, label), are_shares)
 
@@ -102,7 +129,9 @@ def _add_object(picture: Picture, row: Row, label: str, are_shares: bool) -> Non
     corners = _four(row, CORNERS)
     box = shapes.between(*corners) if corners else _four(row, BOX)
     sides = ("width", "height") if row.cells.keys() >= set(CORNERS) else ("image_width", "image_height")
-    if box and are_shares:
+    if corners and box and are_shares:
+        if name := next((name for name in CORNERS if abs(row.number(name)) > _LARGEST_SHARE), None):
+            raise VjError(f"{row.where}: {name} '{row.cells[name]}' is not from 0 to 1, as the other corners are")
         across, down = image_size(picture.path)
         box = box[0] * across, box[1] * down, box[2] * across, box[3] * down
     elif box and all(map(row.cells.get, sides)) and (size := tuple(map(row.number, sides))) != box[2:]:

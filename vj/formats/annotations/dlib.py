@@ -17,6 +17,8 @@ def _read(_text: str, path: Path, collector: Collector) -> None:
         where = f"{path}: {name}"
         with collector.record():
             picture = collector.picture(name, path, where)
+            picture.state_size(number(image.get("width", 0), where), number(image.get("height", 0), where))
+            picture.is_drawn_as_stored = True
             for element in image.iterfind("box"):
                 x, y, width, height = (
                     number(element.get(key, ""), where, key) for key in ("left", "top", "width", "height")

@@ -1,9 +1,8 @@
 """Label Studio's JSON and JSON-MIN: a list of tasks, whose shapes are in percent of the picture."""
 
 import math
-import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qs, unquote
 
 import msgspec
@@ -12,11 +11,10 @@ from vj.errors import VjError
 from vj.formats.annotations import shapes
 from vj.formats.annotations.collector import Collector, LabelFormat
 from vj.formats.annotations.documents import convert_json, decode_json, is_json_with
-from vj.formats.annotations.records import Annotation, Box
+from vj.formats.annotations.records import Annotation, Box, Picture
 from vj.formats.images import is_image
 
 _TOOL = "Label Studio"
-_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 
 
 class _Shape(msgspec.Struct):
@@ -46,13 +44,22 @@ class _Shape(msgspec.Struct):
             return shapes.of_ellipse(start, radii, math.radians(self.rotation or 0), where)
         if self.width is None or self.height is None:
             return None
-        return shapes.turned((*start, self.width * across, self.height * down), self.rotation or 0, where, pivot=start)
+        box = shapes.forwards((*start, self.width * across, self.height * down))
+        return shapes.turned(box, self.rotation or 0, where, pivot=start)
 
 
 class _Opinion(msgspec.Struct):
+    """One labelling of a picture."""
+
     result: list[dict[str, Any]] = []
     was_cancelled: bool = False
     ground_truth: bool = False
+    created_at: str | float | None = None
+
+
+class _Task(NamedTuple):
+    where: str
+    opinions: list[_Opinion]
 
 
 def _recognises(text: str) -> bool:
@@ -62,57 +69,68 @@ def _recognises(text: str) -> bool:
 
 def _read(text: str, path: Path, collector: Collector) -> None:
     document = decode_json(text, path, list[dict[str, Any]] | dict[str, Any], _TOOL)  # type: ignore[arg-type]
-    for number, task in enumerate(document if isinstance(document, list) else [document], 1):
+    # JSON-MIN has an entry for each opinion, so one picture may have several.
+    tasks: dict[str, _Task] = {}
+    for number, entry in enumerate(document if isinstance(document, list) else [document], 1):
         where = f"{path}: task {number}"
         with collector.record():
-            regions = _regions(task, where, collector) if "data" in task else _regions_of_min(task)
-            if regions is None:
-                collector.note(f"{where}: nobody has labelled it; left out")
-                continue
-            data = convert_json(task.get("data", task), where, dict[str, Any], _TOOL)
-            picture = collector.picture_at(_picture_of(data, path, where, collector), where)
-            for region in regions:
-                shape = convert_json(region, where, _Shape, _TOOL)
-                picture.state_size(shape.original_width, shape.original_height)
-                if (box := shape.box(where)) is None:
-                    collector.note(f"{where}: a point or brush stroke has no box; left out")
-                    continue
-                labels = shape.rectanglelabels + shape.polygonlabels + shape.ellipselabels + shape.labels
-                picture.annotations += [Annotation(where, box, label=label) for label in labels or [""]]
+            address = _address(convert_json(entry.get("data", entry), where, dict[str, Any], _TOOL), where)
+            opinions = convert_json(_opinions(entry), where, list[_Opinion], _TOOL)
+            tasks.setdefault(address, _Task(where, [])).opinions.extend(opinions)
+
+    for address, (where, opinions) in tasks.items():
+        with collector.record():
+            if opinion := _that_counts(opinions, where, collector):
+                picture = collector.picture_at(collector.locator.locate_upload(address, path), where)
+                _add_objects(picture, opinion, where, collector)
 
 
-def _regions(task: dict[str, Any], where: str, collector: Collector) -> list[dict[str, Any]] | None:
-    opinions = convert_json(task.get("annotations") or task.get("completions") or [], where, list[_Opinion], _TOOL)
+def _address(data: dict[str, Any], where: str) -> str:
+    """The picture's path on the server."""
+    for address in (value for value in data.values() if isinstance(value, str)):
+        start, _, query = address.partition("?")
+        if is_image(name := parse_qs(query).get("d", [unquote(start)])[0]):
+            return name
+    raise VjError(f"{where}: it names no picture")
+
+
+def _opinions(entry: dict[str, Any]) -> object:
+    """As the full JSON has them."""
+    if "data" in entry:
+        return entry.get("annotations") or entry.get("completions") or []
+    items = (item for value in entry.values() if isinstance(value, list) for item in value)
+    results = [item for item in items if isinstance(item, dict) and "original_width" in item]
+    is_labelled = results or entry.get("annotation_id", True) not in (None, "")
+    return [{"result": results, "created_at": entry.get("created_at")}] if is_labelled else []
+
+
+def _that_counts(opinions: list[_Opinion], where: str, collector: Collector) -> _Opinion | None:
     opinions = [opinion for opinion in opinions if not opinion.was_cancelled]
     opinions = [opinion for opinion in opinions if opinion.ground_truth] or opinions
     if not opinions:
-        return None
-    if len(opinions) > 1:
-        collector.note(f"{where}: it was labelled {len(opinions)} times; the last counts")
-    # A region's shape and its labels may be two results with one id.
+        collector.note(f"{where}: nobody has labelled it; left out")
+    elif len(opinions) > 1:
+        collector.note(f"{where}: it was labelled {len(opinions)} times; the latest counts")
+    return max(reversed(opinions), key=lambda opinion: str(opinion.created_at or ""), default=None)
+
+
+def _add_objects(picture: Picture, opinion: _Opinion, where: str, collector: Collector) -> None:
+    """A region's shape, its labels and its other answers are results of their own, each with the same outline."""
+    labels_by_box: dict[Box, list[str]] = {}
     regions: dict[str, dict[str, Any]] = {}
-    for number, result in enumerate(opinions[-1].result):
-        if "original_width" in result and isinstance(result.get("value"), dict):
-            regions.setdefault(str(result.get("id", number)), {}).update(result | result["value"])
-    return list(regions.values())
-
-
-def _regions_of_min(task: dict[str, Any]) -> list[dict[str, Any]]:
-    items = (item for value in task.values() if isinstance(value, list) for item in value)
-    return [item for item in items if isinstance(item, dict) and "original_width" in item]
-
-
-def _picture_of(data: dict[str, Any], path: Path, where: str, collector: Collector) -> Path:
-    """An address on the server, to which an upload's name has gained a prefix."""
-    for address in (value for value in data.values() if isinstance(value, str)):
-        start, _, query = address.partition("?")
-        name = parse_qs(query).get("d", [unquote(start)])[0]
-        if is_image(name):
-            place = collector.locator.locate(name, path)
-            if not place.is_file():
-                place = collector.locator.locate(f"/{name}", path)
-            return place if place.is_file() else collector.locator.locate(_UPLOAD_PREFIX.sub("", place.name), path)
-    raise VjError(f"{where}: it names no picture")
+    for number, result in enumerate(result for result in opinion.result if "original_width" in result):
+        value = convert_json(result.get("value", result), where, dict[str, Any], _TOOL)
+        region = regions.setdefault(str(result.get("id", number)), {})
+        region.update(result | value)
+        shape = convert_json(region, where, _Shape, _TOOL)
+        picture.state_size(shape.original_width, shape.original_height)
+        if (box := shape.box(where)) is None:
+            collector.note(f"{where}: a point or brush stroke has no box; left out")
+        else:
+            labels = shape.rectanglelabels + shape.polygonlabels + shape.ellipselabels + shape.labels
+            labels_by_box.setdefault(box, []).extend(labels)
+    for box, labels in labels_by_box.items():
+        picture.annotations += [Annotation(where, box, label=label) for label in dict.fromkeys(labels or [""])]
 
 
 LABEL_STUDIO = LabelFormat("label-studio", _recognises, _read)

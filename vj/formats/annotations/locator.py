@@ -1,9 +1,11 @@
 """Find the pictures that a label file names."""
 
 import os
+import re
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 
 from vj.formats.annotations.splits import split_below
 from vj.formats.images import find_images, is_image
@@ -11,12 +13,18 @@ from vj.formats.images import find_images, is_image
 _LABEL_FOLDERS = ("annotation", "annotations", "ann", "label", "labels", "label_2", "wider_face_split")
 """These lie beside the pictures or their folder, and not above them."""
 _PICTURE_FOLDERS = ("images", "jpegimages", "image_2")
+_UPLOAD_PREFIX = re.compile(r"^([0-9a-f]{8}__)?([0-9a-f]{8}-)?")
 
 
 def name_parts(name: str) -> tuple[str, ...]:
     """A path as typed on any system, without letter case or an image's extension."""
     path = PurePosixPath(name.replace("\\", "/").lower())
     return (path.with_suffix("") if is_image(path) else path).parts
+
+
+def _as_uploaded(name: str) -> str:
+    """What Django, and so Label Studio, makes of a file's name."""
+    return re.sub(r"[^-\w.]", "", name.strip().replace(" ", "_")).lower()
 
 
 class Locator:
@@ -37,6 +45,22 @@ class Locator:
             found.setdefault(name_parts(path)[-1], []).append(Path(path))
         return found
 
+    @cached_property
+    def _by_uploaded_name(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for path in (path for paths in self.by_stem.values() for path in paths):
+            found.setdefault(_as_uploaded(path.name), set()).add(path.name)
+        return found
+
+    def locate_upload(self, name: str, named_in: Path) -> Path:
+        """The same as `locate` for a name on Label Studio's server, which has gained a prefix and lost its spaces."""
+        for spelling in (name, "/" + name.lstrip("/")):
+            if os.path.isfile(place := self.locate(spelling, named_in)):
+                return place
+        uploaded = _UPLOAD_PREFIX.sub("", place.name)
+        originals = self._by_uploaded_name.get(uploaded.lower(), set())
+        return self.locate(min(originals) if len(originals) == 1 else uploaded, named_in)
+
     def locate(self, name: str, named_in: Path | None = None) -> Path:
         """Where a picture is, or else where it should be. `named_in` is the label file."""
         typed = name.replace("\\", "/").replace("\0", "?")
@@ -45,6 +69,8 @@ class Locator:
                 if os.path.isfile(place := base / spelling):
                     return place
         if namesake := self._only_namesake(typed, named_in):
+            return namesake
+        if namesake := self._only_namesake(unquote(typed), named_in):  # VoTT writes my%20photo.jpg.
             return namesake
         sisters = (self.root / os.pardir / folder / typed for folder in ("", "images", "JPEGImages"))
         return Path(os.path.normpath(next(filter(os.path.isfile, sisters), self.root / typed)))

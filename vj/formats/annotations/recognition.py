@@ -96,6 +96,11 @@ def read_file(path: Path, collector: Collector) -> None:
         and "count" not in text[:200].lower()
     ):
         raise VjError(f"{path}:1: a column is missing; a CSV needs image with x,y,width,height or xmin,ymin,xmax,ymax")
+    if label_format in (None, info_list.INFO_LIST) and csv_table.lacks_header(text):
+        raise VjError(
+            f"{path}:1: add a header that names the columns in their order, such as label,x,y,width,height,image; "
+            "vj reads image with x,y,width,height or xmin,ymin,xmax,ymax"
+        )
     if label_format is None:
         raise VjError(
             f"{path}:1: not an annotation format that vj reads; a CSV needs the header image,x,y,width,height"

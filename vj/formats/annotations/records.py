@@ -48,8 +48,6 @@ class Annotation:
     def __post_init__(self) -> None:
         if self.box and not all(abs(number) < 1e7 for number in self.box):
             raise VjError(f"{self.where}: the box is far larger than any picture")
-        if self.box and min(self.box[2:]) < 0:
-            raise VjError(f"{self.where}: a box cannot be {self.box[2]:g}x{self.box[3]:g} pixels")
         if self.eyes and self.eyes[0] == self.eyes[1]:
             raise VjError(f"{self.where}: both eyes are at the same point")
 
@@ -64,6 +62,8 @@ class Picture:
     annotations: list[Annotation] = field(default_factory=list)
     stated_size: tuple[int, int] | None = None
     """What the labelling tool took it to be."""
+    is_drawn_as_stored: bool = False
+    """Whether that tool is known to ignore a photograph's EXIF rotation."""
     is_labelled: bool = True
     """False for a bare name in a list, which says nothing of what the picture holds."""
     coco_id: str | None = None

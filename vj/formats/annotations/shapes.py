@@ -13,6 +13,12 @@ def between(left: float, top: float, right: float, bottom: float) -> Box:
     return left, top, right - left, bottom - top
 
 
+def forwards(box: Box) -> Box:
+    """The same box from its top left corner, if it was dragged from another and has a negative side."""
+    x, y, width, height = box
+    return min(x, x + width), min(y, y + height), abs(width), abs(height)
+
+
 def around_centre(x: float, y: float, width: float, height: float) -> Box:
     """The box with that centre."""
     return x - width / 2, y - height / 2, width, height

@@ -69,16 +69,19 @@ def _read(text: str, path: Path, collector: Collector) -> None:
         with collector.record():
             picture = collector.picture(name, path, where)
             if region:
-                label = _as_words(region.region_attributes).get(column, "")
-                picture.annotations.append(Annotation(where, region.shape_attributes.box(where), label=label))
+                values = {column_name(key): value for key, value in region.region_attributes.items()}
+                box = region.shape_attributes.box(where)
+                labels = _ticked(values.get(column, "")) or [""]
+                picture.annotations += [Annotation(where, box, label=label) for label in labels]
+
+
+def _ticked(value: object) -> list[str]:
+    """A checkbox's value is a dict of those that are ticked."""
+    return [key for key in value if value[key]] if isinstance(value, dict) else [str(value)]
 
 
 def _as_words(attributes: dict[str, Any]) -> dict[str, str]:
-    """A checkbox's value is a dict of those that are ticked."""
-    return {
-        column_name(name): " ".join(key for key in value if value[key]) if isinstance(value, dict) else str(value)
-        for name, value in attributes.items()
-    }
+    return {column_name(name): " ".join(_ticked(value)) for name, value in attributes.items()}
 
 
 def _from_json(text: str, path: Path) -> list[_Entry]:

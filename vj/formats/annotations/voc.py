@@ -23,6 +23,7 @@ def _read(_text: str, path: Path, collector: Collector) -> None:
     name, folder, full_path = (root.findtext(tag, "").strip() for tag in ("filename", "folder", "path"))
     picture = collector.picture_beside(path, name, f"{folder}/{name}" if folder and name else "", full_path)
     picture.counts_from_one = True
+    picture.is_drawn_as_stored = "-PascalVOC-export/Annotations/" in full_path  # VoTT's.
     width, height = (number(root.findtext(f"size/{side}", "").strip() or 0, str(path)) for side in ("width", "height"))
     picture.state_size(width, height)
     for count, element in enumerate(root.findall("object"), 1):

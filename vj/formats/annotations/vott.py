@@ -1,7 +1,6 @@
 """VoTT's JSON: a file for each asset, or an export that holds them all."""
 
 from pathlib import Path
-from urllib.parse import unquote
 
 import msgspec
 
@@ -50,7 +49,9 @@ def _read(text: str, path: Path, collector: Collector) -> None:
     for entry in entries:
         where = f"{path}: {entry.asset.name}"
         with collector.record():
-            picture = collector.picture(unquote(entry.asset.path or entry.asset.name), path, where)
+            picture = collector.picture(entry.asset.path or entry.asset.name, path, where)
+            # Only the desktop program opens local files, and its browser is older than support for EXIF.
+            picture.is_drawn_as_stored = entry.asset.path.startswith("file:")
             if entry.asset.size:
                 picture.state_size(entry.asset.size.width, entry.asset.size.height)
             for region in entry.regions:
