@@ -1,9 +1,10 @@
 """A whole training, from the user's pictures to a model file, with a checkpoint beside it while it runs."""
 
 import contextlib
+import gc
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,6 @@ from vj.dataset.preparation import prepare
 from vj.errors import SettingError
 from vj.export import is_code, is_for_opencv, save_model
 from vj.formats import dataset_folder
-from vj.formats.dataset_folder import Dataset, open_dataset
 from vj.formats.files import PathLike
 from vj.formats.outputs.atomic import is_stream, sole_writer, with_ending
 from vj.formats.outputs.kinds import CHECKPOINT, MODEL
@@ -51,14 +51,15 @@ def train_to_file(
         if isinstance(data, Mapping):
             folder = with_ending(stem, ".data.partial")
             arguments = {**data, "config": config, "jobs": jobs, "progress": progress, "outputs": outputs}
-            dataset = stack.enter_context(_prepared_for_now(folder, arguments))
+            prepare(output=folder, **arguments)
+            stack.callback(_delete_dataset, folder)
         else:
-            outputs.protect([Path(data, name) for name in dataset_folder.FILES])
-            dataset = open_dataset(data)
+            folder = Path(data)
+            outputs.protect([folder / name for name in dataset_folder.FILES])
 
         try:
             model = train(
-                dataset,
+                folder,
                 config=config,
                 seed=seed,
                 jobs=jobs,
@@ -76,13 +77,10 @@ def train_to_file(
     return differences
 
 
-@contextlib.contextmanager
-def _prepared_for_now(folder: Path, arguments: dict[str, Any]) -> Iterator[Dataset]:
-    dataset = prepare(output=folder, **arguments)
-    try:
-        yield dataset
-    finally:
+def _delete_dataset(folder: Path) -> None:
+    """Windows deletes no file that is still mapped. What stays after an error is replaced by the next run."""
+    gc.collect()
+    with contextlib.suppress(OSError):
         for name in dataset_folder.FILES:
             (folder / name).unlink(missing_ok=True)
-        with contextlib.suppress(OSError):
-            folder.rmdir()
+        folder.rmdir()

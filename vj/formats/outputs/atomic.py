@@ -135,5 +135,6 @@ def sole_writer(path: PathLike) -> Iterator[None]:
     try:
         yield
     finally:
-        name.unlink(missing_ok=True)
+        with contextlib.suppress(PermissionError):  # Windows deletes no open file; there, the release does it.
+            name.unlink(missing_ok=True)
         lock.release()
