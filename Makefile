@@ -6,7 +6,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 ORACLE := .oracle/installed
 
-.PHONY: test lint demo models face face-multiview points papers fuzz benchmark clean
+.PHONY: test lint check-lowest check-windows demo models face face-multiview points papers fuzz benchmark clean
 .DELETE_ON_ERROR:
 
 test: $(INSTALLED) $(ORACLE)
@@ -17,6 +17,12 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check-lowest:
+	PYTHON=$(PYTHON) scripts/check_lowest.sh
+
+check-windows:
+	scripts/check_windows.sh
 
 demo: $(INSTALLED)
 	$(BIN)/python scripts/scenes.py build/demo

@@ -32,7 +32,7 @@ class Listing:
         self.has_videos = False
         self.live: dict[str, str] = {}
         """Each live source's address, by the name that is listed, which holds no password."""
-        self.common_folder = ""
+        self._folder_by_drive: dict[str, str] = {}
         self._in_folders = Search(images.SUFFIXES)
         self._by_pattern = Search(images.SUFFIXES | video.SUFFIXES)
         self._table = sqlite3.connect("")
@@ -44,7 +44,7 @@ class Listing:
             paths = self._below(argument) if os.path.exists(argument) else self._by_pattern.matching(argument)
             if not self._add(paths):
                 problem = "the folder holds no images" if os.path.isdir(argument) else "no such file or folder"
-                raise VjError("; ".join([f"{argument}: {problem}", *self.notes()]))
+                raise VjError("; ".join([f"{without_secrets(argument)}: {problem}", *self.notes()]))
         for name in map(without_secrets, listed):
             self._add(self._below(name if os.path.exists(name) else name.strip().strip('"').replace("\\", "/")))
 
@@ -68,9 +68,16 @@ class Listing:
             self.has_frames = self.has_frames or has_frames(path)
             self.has_videos = self.has_videos or video.is_video(path)
             folder = os.path.dirname(absolute)
-            if folder != self.common_folder:
-                self.common_folder = os.path.commonpath([self.common_folder or folder, folder])
+            drive = os.path.normcase(os.path.splitdrive(folder)[0])
+            if folder != (common := self._folder_by_drive.setdefault(drive, folder)):
+                self._folder_by_drive[drive] = os.path.commonpath([common, folder])
         return path is not None
+
+    @property
+    def common_folder(self) -> str:
+        """Empty if the files are on several drives."""
+        folders = list(self._folder_by_drive.values())
+        return folders[0] if len(folders) == 1 else ""
 
     def notes(self) -> list[str]:
         """What the searches met and left out."""

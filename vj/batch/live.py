@@ -1,8 +1,9 @@
 """A batch's live sources. They need not end by themselves, so Ctrl-C is their normal end."""
 
 import contextlib
+import os
 import signal
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from vj.batch.listing import Listing
@@ -22,15 +23,27 @@ def live_sources(inputs: Listing) -> dict[str, "LiveSource"]:
 
 @contextlib.contextmanager
 def stopped_by_signals(sources: Collection["LiveSource"]) -> Iterator[None]:
-    """The first Ctrl-C or SIGTERM ends the sources, so that all outputs are finished. A second acts as usual."""
-    usual = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if sources}
+    """The first Ctrl-C, SIGTERM or SIGHUP ends the sources, so that all outputs are finished.
 
-    def restore() -> None:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
+    A second Ctrl-C or SIGTERM acts as usual. A second SIGHUP does not, since a closing terminal often sends two.
+    """
+    impatient = [signal.SIGINT, signal.SIGTERM]
+    hang_up = getattr(signal, "SIGHUP", None)
+    hang_ups = [hang_up] if hang_up and signal.getsignal(hang_up) != signal.SIG_IGN else []  # nohup ignores it.
+    usual = {number: signal.getsignal(number) for number in impatient + hang_ups if sources}
+    terminals = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
 
-    def stop(*_: Any) -> None:
-        restore()
+    def restore(numbers: Iterable[signal.Signals]) -> None:
+        for number in numbers:
+            signal.signal(number, usual[number])
+
+    def stop(number: int, _: Any) -> None:
+        if number in impatient:
+            restore(impatient)
+        else:  # Writing to a closed terminal would fail, and cost the outputs.
+            with open(os.devnull, "wb") as nowhere:
+                for descriptor in terminals:
+                    os.dup2(nowhere.fileno(), descriptor)
         for source in sources:
             source.stop()
 
@@ -39,4 +52,4 @@ def stopped_by_signals(sources: Collection["LiveSource"]) -> Iterator[None]:
     try:
         yield
     finally:
-        restore()
+        restore(usual)

@@ -9,6 +9,7 @@ from vj.formats.detections.label_folders import FOLDER_WRITERS
 from vj.formats.detections.writers import BY_SUFFIX
 from vj.formats.outputs.atomic import is_stream
 from vj.formats.search import suffix_of
+from vj.formats.video.addresses import names_a_file
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Request:
     def check(self, inputs: Listing) -> None:
         """Refuse flags that could not do what they say."""
         chosen = self.chosen_format
+        endless = [name for name in inputs if name in inputs.live and not names_a_file(name)] if inputs.live else []
         problems = {
             "--resume needs --output": self.resume and self.is_to_stream,
             f"--format {chosen} needs --output": chosen in FOLDER_WRITERS and self.is_to_stream,
@@ -53,6 +55,7 @@ class Request:
             "coco-results has no place for frames; use coco": chosen == "coco-results" and inputs.has_frames,
             "--track needs a video or a live source": self.track and not inputs.has_frames,
             "a live source cannot be resumed, or run on a cluster": inputs.live and (self.resume or self.scheduler),
+            "a run reads one live source, since the first need never end; give each its own run": len(endless) > 1,
         }
         for problem, is_there in problems.items():
             if is_there:
