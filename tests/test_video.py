@@ -2,16 +2,21 @@
 
 import csv
 import io
+import ntpath
+import os
 import signal
 import subprocess
 import sys
 from fractions import Fraction
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import numpy as np
 import pytest
 
+from vj.batch import listing
+from vj.formats.video import addresses
 from vj.formats.video.reading import read_frames
 
 
@@ -166,3 +171,15 @@ def test_a_signal_ends_a_long_video_and_leaves_no_copy(run, portrait, stop):
         rows, errors = process.communicate()
     assert process.returncode and b"Traceback" not in errors
     assert rows.count(b"\n") < 500 and not list(Path("out").glob("[!.]*"))
+
+
+def test_inputs_on_two_drives_get_a_folder_each(monkeypatch):
+    monkeypatch.setattr(listing, "absolute_path", str)
+    monkeypatch.setattr(addresses, "absolute_path", str)
+    for module in (listing, addresses):
+        monkeypatch.setattr(module, "os", SimpleNamespace(**vars(os) | {"path": ntpath, "sep": "\\"}))
+    inputs = listing.Listing([], ["C:/a/1.mp4", "C:/b/1.mp4"])
+    assert inputs.common_folder == "C:\\"
+    inputs = listing.Listing([], ["C:/a/1.mp4", "D:/a/1.mp4"])
+    names = [addresses.name_below(ntpath.normpath(path), inputs.common_folder) for path in inputs]
+    assert names == ["C\\a\\1.mp4", "D\\a\\1.mp4"]
