@@ -15,6 +15,7 @@ fi
 
 export WINEPREFIX="$build/prefix"
 export WINEPATH="Z:$build/python/Library/bin"
+export OPENSSL_CONF=NUL  # The tests make certificates, and this openssl comes without a config.
 export WINEDEBUG=-all
 # Take Microsoft's C library, which comes with Python, and open no dialog about .NET, a browser or a crash.
 export WINEDLLOVERRIDES="ucrtbase=native,builtin;mscoree,mshtml,winedbg.exe="
@@ -23,8 +24,14 @@ unset PYTHONPATH
 install_python() {
     mkdir -p "$build"
     micromamba create --yes --quiet --prefix "$build/python" --platform win-64 --channel conda-forge python=3.12
-    # Wine 8 crashes in this module, and Python's `platform` does without it.
-    rm -f "$build/python/DLLs/_wmi.pyd"
+    rm -f "$build/python/DLLs/_wmi.pyd"  # It crashes Wine 8, and `platform` does without it.
+    cat > "$build/python/Lib/site-packages/sitecustomize.py" << 'END'
+import _winapi, functools, time
+del _winapi.CopyFile2  # Wine 8 lacks it, and `shutil` does without.
+# Windows' clocks tick 64 times a second. With Wine's finer ones, Dask waits for ever to see the same time twice.
+for name in ("time", "monotonic"):
+    setattr(time, name, functools.partial(lambda clock: clock() * 64 // 1 / 64, getattr(time, name)))
+END
     "$wine" winecfg -v win10
     touch "$build/ready"
 }

@@ -12,6 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from platforms import ODD_STEM
 
 import vj
 from vj.formats.annotations import Wishes, read_labels
@@ -68,7 +69,7 @@ def test_every_format_holds_the_same_boxes(detect, run):
         pictures = read_labels(source, Wishes(images=Path("test") if source == "labels" else None)).pictures
         assert sorted(list(mark.box) for picture in pictures for mark in picture.annotations) == boxes
     lines = detect("test", "--format", "fddb").stdout.splitlines()
-    assert lines[:2] == ["test/000", "3"] and len(lines) == 2 * 16 + len(boxes)
+    assert lines[:2] == [os.path.join("test", "000"), "3"] and len(lines) == 2 * 16 + len(boxes)
 
 
 def test_corrected_yolo_labels_are_never_replaced(detect):
@@ -90,7 +91,7 @@ def test_resume_skips_what_is_done(detect, monkeypatch):
     opened = []
     monkeypatch.setattr("vj.formats.frames.open_picture", lambda path: opened.append(path) or open_picture(path))
     detect("test", "--output", "a.csv", "--resume")
-    assert sorted(opened) == ["test/005.png", "test/009.png"]
+    assert sorted(map(Path, opened)) == [Path("test/005.png"), Path("test/009.png")]
     assert Path("a.csv").read_text() == expected and sorted(os.listdir()) == [".vj-table.a.csv", "a.csv", "test"]
 
 
@@ -142,7 +143,7 @@ def test_detector_survives_pickling(astronaut):
 
 
 def test_json_keeps_names_that_are_not_utf8(run, astronaut):
-    Path(os.fsdecode(b"caf\xe9.png")).write_bytes(cv2.imencode(".png", astronaut)[1].tobytes())
+    Path(f"{ODD_STEM}.png").write_bytes(cv2.imencode(".png", astronaut)[1].tobytes())
     run("detect", ".", "--output", "a.jsonl", "--draw", "drawn")
     assert os.path.exists(json.loads(Path("a.jsonl").read_text())["image"])
 

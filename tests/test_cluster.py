@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from platforms import not_on_windows
 
 import vj
 from vj.batch import cluster as on_cluster
@@ -19,6 +20,7 @@ from vj.batch.runner import FileEnd, Job
 OPTIONS = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1, "silence_logs": 50}
 
 
+@not_on_windows("fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_detector_works_after_a_fork(astronaut):
     detector = vj.Detector(jobs=2)

@@ -1,3 +1,4 @@
+import os
 import re
 import shlex
 import shutil
@@ -31,10 +32,16 @@ def test_library_examples_run(run, problem, astronaut):
     assert len(names["found"]) == len(names["boxes"]) == 1 and names["result"].curve.average_precision > 0.9
 
 
-def test_the_tutorial_lays_out_its_pictures(tmp_path):
-    (tmp_path / "scripts").symlink_to(ROOT / "scripts")
-    command = blocks("tutorial.md", "sh")[0].replace("python", shlex.quote(sys.executable), 1)
-    subprocess.run(command, shell=True, cwd=tmp_path, check=True)
+def test_the_tutorial_lays_out_its_pictures(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "scripts", "scripts")
+    programs = {
+        "python": lambda *words: subprocess.run([sys.executable, *words], check=True),
+        "cd": monkeypatch.chdir,
+        "mv": os.rename,
+    }
+    for program, *words in map(shlex.split, blocks("tutorial.md", "sh")[0].split("&&")):
+        programs[program](*words)
     for folder in ("train", "test"):
         pictures = read_labels(tmp_path / "first" / folder).pictures
         assert len({item.label for picture in pictures for item in picture.annotations}) == 3

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import reference
 import scenes
+from platforms import as_markup
 
 import vj
 from vj.explain.story import Story
@@ -57,12 +58,13 @@ def test_why_an_object_was_not_found(settings, box, answer, astronaut):
 
 def test_the_page_needs_no_other_file_and_keeps_names_as_text(run, rng):
     picture, [(box, name)] = scenes.street(rng, 1)
-    cv2.imwrite("<i>.png", picture)
+    markup = as_markup("i")
+    cv2.imwrite(f"{markup}.png", picture)
     model = Path(__file__).with_name("fixtures") / "model-2.json"
-    result = run("explain", "<i>.png", "--model", model, "--output", "page", "--box", ",".join(map(str, box)))
-    html = Path("page/index.html").read_text()
+    result = run("explain", f"{markup}.png", "--model", model, "--output", "page", "--box", ",".join(map(str, box)))
+    html = Path("page/index.html").read_text("utf-8")
     assert f"found as {name}" in result.output and "The verifier" in html
-    assert "<i>" not in html and html.count("src=") == html.count('src="data:') > 15
+    assert markup not in html and html.count("src=") == html.count('src="data:') > 15
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (90, 90)])

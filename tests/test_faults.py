@@ -12,12 +12,11 @@ import cv2
 import numpy as np
 import pytest
 import reference
+from platforms import not_on_windows
 
 import vj
 from vj.model.cascade import Cascade, Stage
 from vj.model.model import Model
-
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses the system's limit on file size")
 
 # Past the limit a write fails as on a full disk; with the signal's default action, it kills the process mid-write.
 LIMITED = """
@@ -41,6 +40,7 @@ WRITES = {
 }
 
 
+@not_on_windows("limit on the size of files")
 @pytest.mark.parametrize("words", WRITES)
 def test_full_disk_or_kill_leaves_the_old_output(run, astronaut, words):
     cv2.imwrite("a.png", astronaut)

@@ -130,7 +130,9 @@ def lay_out(files):
 def objects(source=".", **wishes):
     pictures = read_labels(source, Wishes(**wishes)).pictures
     return [
-        (os.path.relpath(picture.path), item.label, item.box) for picture in pictures for item in picture.annotations
+        (Path(os.path.relpath(picture.path)).as_posix(), item.label, item.box)
+        for picture in pictures
+        for item in picture.annotations
     ]
 
 
@@ -232,7 +234,7 @@ def zipped(*names):
 def test_whole_pictures_are_not_learned_beside_unread_boxes(run, files):
     lay_out({"photos/a.jpg": "", "empty/b.jpg": "", **files})
     errors = run("prep", "--positives", "photos", "--backgrounds", "empty", "-o", "set", code=1).stderr
-    assert f"{next(iter(files))} looks like boxes" in errors
+    assert f"{Path(next(iter(files)))} looks like boxes" in errors
 
 
 def test_files_that_lie_among_crops_are_not_taken_for_boxes(run, rng):
@@ -245,7 +247,7 @@ def test_files_that_lie_among_crops_are_not_taken_for_boxes(run, rng):
         "photos/originals.zip": zipped("photos/", "photos/a.jpg", "photos/.DS_Store"),
     }
     lay_out({"photos/a.jpg": "", **clutter})
-    assert [source.name for source in list_sources(["photos"], Wishes(), Findings())] == ["photos/a.jpg"]
+    assert [Path(source.name) for source in list_sources(["photos"], Wishes(), Findings())] == [Path("photos/a.jpg")]
 
 
 def test_label_studio_min_gives_the_latest_opinion_and_no_unlabelled_picture(run):

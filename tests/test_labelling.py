@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 import scenes
@@ -13,6 +12,7 @@ from pycocotools.coco import COCO
 import vj
 from vj.batch.framing import Framing
 from vj.formats.annotations import Wishes, read_labels
+from vj.formats.images import read_image
 
 
 @pytest.fixture
@@ -101,7 +101,7 @@ def test_results_take_ids_from_numbered_files(run, expected):
 
 def test_crops_have_the_size_that_is_asked_for(run, expected):
     run("detect", "pictures", "-m", "m.json", "--crop", "crops", "--crop-margin", "0.5", "--crop-size", "48x64")
-    shapes = [cv2.imread(str(path)).shape for path in Path("crops").rglob("*.png")]
+    shapes = [read_image(path, colour=True).shape for path in Path("crops").rglob("*.png")]
     assert shapes == [(64, 48, 3)] * sum(map(len, expected.values()))
 
 

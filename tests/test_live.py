@@ -279,7 +279,7 @@ def test_a_camera_that_asks_for_a_digest_is_never_sent_the_password(run, serve):
 
 def test_failures_name_no_password_and_keep_an_earlier_output(run, serve):
     host, _ = serve(lambda handler, _: handler.send_error(404))
-    Path("a.csv").write_text("image,x,y,width,height,score\n")
+    Path("a.csv").write_bytes(b"image,x,y,width,height,score\n")
     missing = run("detect", f"http://me:sesame@{host}/", *MODEL, "-o", "a.csv", code=1)
     unknown = run("detect", f"ftp://me:sesame@{host}/", *MODEL, code=2)
     assert "404" in missing.output and "sesame" not in missing.output + unknown.output

@@ -12,6 +12,7 @@ from pathlib import Path
 import av
 import cv2
 import pytest
+from platforms import IS_WINDOWS, not_on_windows
 
 from vj.cli.main import main
 from vj.formats.files import has_content
@@ -85,7 +86,7 @@ def test_an_output_replaces_only_its_own_kind(run, command, name, written, sourc
     first = written.read_bytes()
     run(*words)
     assert written.read_bytes() == first != b"the user's"
-    assert written.stat().st_mode & 0o777 == 0o600
+    assert IS_WINDOWS or written.stat().st_mode & 0o777 == 0o600
     assert not [name for name in tree() if "partial" in name]
 
 
@@ -117,19 +118,24 @@ def test_labels_are_no_detections(run):
         run("detect", "a.png", flag, "truth.csv", code=2)
 
 
-def test_empty_files_streams_and_long_names_work(run):
+LONG_NAMES = pytest.param(255, marks=not_on_windows("paths of over 260 characters by default"))
+
+
+@pytest.mark.parametrize("length", [9, LONG_NAMES])
+def test_empty_files_streams_and_long_names_work(run, length):
     Path("empty.csv").touch()
     Path("y.partial").mkdir()
     Path("y.partial/mine").touch()
-    long_picture = shutil.copy("a.png", "p" * 251 + ".bmp")
-    for name in ("empty.csv", os.devnull, "o" * 255):
+    long_picture = shutil.copy("a.png", "p" * (length - 4) + ".bmp")
+    for name in ("empty.csv", os.devnull, "o" * length):
         run("detect", long_picture, "-o", name, "--draw", "drawn", "--crop", "crops")
     run("detect", "a.png", "--format", "yolo", "-o", "y")
-    assert Path("o" * 255).read_text() == Path("empty.csv").read_text() != ""
+    assert Path("o" * length).read_text() == Path("empty.csv").read_text() != ""
     assert Path("y.partial/mine").exists()
     assert "name is empty" in run("detect", "a.png", "--blur", "", code=2).stderr
 
 
+@not_on_windows("/dev/stdout, and cannot close a standard stream")
 def test_the_shells_redirections_lose_nothing():
     command = f"'{sys.executable}' -m vj detect"
     Path("all.csv").write_text("earlier\n")

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image, ImageCms, PngImagePlugin
+from platforms import not_on_windows
 
 from vj import VjError
 from vj.formats.frames import read_frames
@@ -186,6 +187,7 @@ def test_a_picture_that_jpeg_cannot_hold_does_not_stop_the_copies(run):
     assert [Image.open(f"out/{name}.jpg").size for name in "ab"] == [(70_000, 2), (9, 9)]
 
 
+@not_on_windows("pipes in folders")
 def test_a_search_tells_what_it_left_out_and_never_hangs(run, grey):
     Path("photos").mkdir()
     Image.fromarray(grey).save("photos/a.jpg")
@@ -199,6 +201,7 @@ def test_a_search_tells_what_it_left_out_and_never_hangs(run, grey):
     assert run("detect", "photos/**/*.jpg").stdout == result.stdout and result.stdout.count("\n") == 2
 
 
+@not_on_windows("link/.. that follows the link")
 def test_a_path_through_a_link_means_what_the_system_says(run, grey):
     Path("far/below").mkdir(parents=True)
     Path("link").symlink_to("far/below")

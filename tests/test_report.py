@@ -1,3 +1,4 @@
+import html
 import json
 import re
 import shlex
@@ -7,8 +8,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from platforms import as_markup
 
-NAME = "<img src=x onerror=alert(1)>&.png"
+MARKUP = as_markup("img src=x onerror=alert(1)")
+NAME = f"{MARKUP}&.png"
 
 
 @pytest.fixture
@@ -23,13 +26,13 @@ def evaluate(run):
 
 
 def test_page_is_self_contained_and_keeps_names_as_text(evaluate):
-    shutil.copy("=a.csv", "<b>.csv")
-    figures = json.loads(evaluate("--detections", "<b>.csv", "--report", "report", "--json").stdout)
-    page = Path("report/index.html").read_text()
-    assert "<img src=x" not in page and "<b>.csv" not in page and page.count("&lt;img src=x") >= 4
+    table = shutil.copy("=a.csv", f"{as_markup('b')}.csv")
+    figures = json.loads(evaluate("--detections", table, "--report", "report", "--json").stdout)
+    page = Path("report/index.html").read_text("utf-8")
+    assert MARKUP not in page and table not in page and page.count(html.escape(MARKUP)) >= 4
     assert {source[:11] for source in re.findall(r'src="([^"]*)"', page)} == {"data:image/"}
     assert page.count("<figure") == 4
-    assert [(row["from"], row["recall"]) for row in figures["<b>.csv"]["recall_by_width"]] == [(16, 100), (32, 0)]
+    assert [(row["from"], row["recall"]) for row in figures[table]["recall_by_width"]] == [(16, 100), (32, 0)]
     assert ",./=a.csv" in Path("report/roc.csv").read_text()
 
 

@@ -1,12 +1,12 @@
 """Figures by class, and each published scorer's own."""
 
 import json
-import os
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+from platforms import ODD_STEM
 
 import vj
 
@@ -92,8 +92,8 @@ def test_figures_by_class(run):
 
 @pytest.mark.parametrize("name", ["f.csv", "f.jsonl", "f.json"])
 def test_one_class_never_counts_for_another(run, astronaut, name):
-    Path(os.fsdecode(b"caf\xe9.png")).write_bytes(cv2.imencode(".png", astronaut)[1].tobytes())
-    Path(os.fsdecode(b"caf\xe9.txt")).write_text("0 0.44 0.24 0.18 0.18\n1 0.44 0.24 0.18 0.18")
+    Path(f"{ODD_STEM}.png").write_bytes(cv2.imencode(".png", astronaut)[1].tobytes())
+    Path(f"{ODD_STEM}.txt").write_text("0 0.44 0.24 0.18 0.18\n1 0.44 0.24 0.18 0.18")
     Path("classes.txt").write_text("face\nmask")
     run(
         "detect",

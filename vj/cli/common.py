@@ -1,6 +1,7 @@
 """What the commands share: how they fail, and their common options."""
 
 import atexit
+import errno
 import gc
 import os
 import signal
@@ -63,6 +64,8 @@ class Command(click.Command):
         except BrokenPipeError:
             raise
         except OSError as error:
+            if os.name == "nt" and error.errno == errno.EINVAL and not error.filename:  # Its word for a closed pipe.
+                raise BrokenPipeError(errno.EPIPE, error.strerror) from None
             raise click.ClickException(f"{error.filename or 'output'}: {error.strerror or error}") from None
         finally:
             signal.signal(signal.SIGTERM, previous)

@@ -1,11 +1,12 @@
 """Which part of a set is for training and which for testing, by the names of its folders and files."""
 
 import enum
-import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
+
+from vj.formats.files import relative_path
 
 Item = TypeVar("Item")
 
@@ -32,7 +33,7 @@ def split_named(name: str) -> Split | None:
 
 def split_below(path: Path, folder: Path) -> Split | None:
     """By the first name on the way from a folder down to `path` that tells."""
-    parts = Path(os.path.relpath(path, folder)).parts
+    parts = Path(relative_path(path, folder)).parts
     return next(filter(None, map(split_named, parts)), None)
 
 

@@ -11,7 +11,7 @@ from vj.formats.annotations.documents import decode_xml, is_xml_of
 from vj.formats.annotations.lines import numbered_lines
 from vj.formats.annotations.records import Annotation, Box, is_set
 from vj.formats.annotations.splits import Split, choose_split, split_named
-from vj.formats.files import read_bytes, read_text
+from vj.formats.files import read_bytes, read_text, relative_path
 from vj.formats.images import is_image
 from vj.formats.tables import number
 
@@ -62,7 +62,7 @@ def files_of_image_set(path: Path) -> list[Path]:
     above = [parent for parent in Path(os.path.abspath(path)).parents[:2] if parent.name == "ImageSets"]
     if not above:
         return []
-    folder = Path(os.path.relpath(above[0].parent / "Annotations"))
+    folder = Path(relative_path(above[0].parent / "Annotations", os.curdir))
     files = []
     for _, line in numbered_lines(read_text(path), path):
         # A class's list ends each line with whether the picture shows it.

@@ -53,7 +53,7 @@ class Outputs:
         _require_name(path)
         if is_stream(path):
             return
-        if os.path.isdir(path) or os.fspath(path).endswith(os.sep):
+        if os.path.isdir(path) or os.fspath(path).endswith((os.sep, "/")):
             raise SettingError(f"{path}: is a folder; name a file to write")
         if os.path.realpath(path) in self._files:
             raise SettingError(f"{path}: is named for two outputs")
