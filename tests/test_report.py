@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 from platforms import as_markup
 
+import vj
+
 MARKUP = as_markup("img src=x onerror=alert(1)")
 NAME = f"{MARKUP}&.png"
 
@@ -71,3 +73,24 @@ def test_one_command_stores_the_suggested_threshold(run, problem):
     run(*shlex.split(run(*words, "--step", 1).stderr.partition("threshold: vj")[2]))
     assert json.loads(run(*words, "--json").stdout)["at_threshold"] == suggested
     assert "add --output" in run("set", "face", "--threshold", 3, code=2).stderr
+
+
+def test_each_pictures_errors_are_listed_worst_first(run):
+    Path("truth.csv").write_text(
+        "image,x,y,width,height,label\ngood.png,0,0,9,9,dog\nmissed.png,0,0,9,9,cat\n"
+        "=bad.png,0,0,9,9,dog\n=bad.png,20,0,9,9,cat\n=bad.png,40,0,9,9,cat\n"
+    )
+    Path("found.csv").write_text(
+        "image,x,y,width,height,label,score\ngood.png,0,0,9,9,dog,5\ngood.png,50,0,9,9,dog,1\n"
+        "=bad.png,0,0,9,9,dog,5\n=bad.png,0,0,9,9,dog,5\n=bad.png,20,0,9,9,dog,5\n"
+    )
+    run("eval", "--truth", "truth.csv", "--detections", "found.csv", "--report", "report")
+    assert Path("report/pictures.csv").read_text().splitlines() == [
+        "image,objects,found,missed,false_alarms,wrong_class,source",
+        "./=bad.png,3,1,1,1,1,found.csv",
+        "missed.png,1,0,1,0,0,found.csv",
+        "good.png,1,1,0,0,0,found.csv",
+    ]
+    table = Path("report/index.html").read_text("utf-8").partition("most errors")[2].partition("</table>")[0]
+    assert re.findall(r"<tr><td>(.*?)</td>", table) == ["=bad.png", "missed.png"]
+    assert [row.errors for row in vj.evaluate("truth.csv", detections="found.csv").picture_errors] == [3, 1, 0]

@@ -108,7 +108,7 @@ def evaluate(
     for name, result in results.items():
         outputs.protect(result.files)
         if name in models and result.has_scores and result.curve.best_threshold is not None:
-            commands[name] = _storing(name, result.curve.best_threshold, scan)
+            commands[name] = {"To store the suggested threshold": _storing(name, result.curve.best_threshold, scan)}
 
     if false_folder:
         from vj.evaluation.mistakes import save_backgrounds
@@ -118,7 +118,8 @@ def evaluate(
     if report_folder:
         reports.write_report(results, report_folder, commands)
     show(reports.as_json(results) if as_json else reports.as_text_tables(results))
-    for command in () if as_json else commands.values():
-        progress.say(f"To store the suggested threshold: {command}")
+    for of_model in () if as_json else commands.values():
+        for purpose, command in of_model.items():
+            progress.say(f"{purpose}: {command}")
     shortfalls = [(name, wanted.shortfall(result)) for name, result in results.items() for wanted in requirements]
     raise_together([f"{name}: {shortfall}" for name, shortfall in shortfalls if shortfall])

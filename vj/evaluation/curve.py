@@ -1,10 +1,20 @@
 """What is found, and what is falsely found, as the threshold falls."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+
+def _monotone_precision(hits: NDArray[Any], false_positives: NDArray[Any]) -> NDArray[np.float64]:
+    precision = hits / np.maximum(hits + false_positives, 1)
+    return np.maximum.accumulate(precision[..., ::-1], axis=-1)[..., ::-1]
+
+
+def area_under(hits: NDArray[Any], false_positives: NDArray[Any], objects: ArrayLike) -> NDArray[np.float64]:
+    """The average precision of each curve, whose points run along the last axis."""
+    return np.vecdot(np.diff(hits, prepend=0), _monotone_precision(hits, false_positives)) / np.maximum(objects, 1)
 
 
 @dataclass(frozen=True)
@@ -47,17 +57,13 @@ class Curve:
     @property
     def average_precision(self) -> float:
         """The area under the precision-recall curve, with precision made monotone, as in Pascal VOC from 2010."""
-        return float(np.diff(self.recall, prepend=0) @ self._monotone_precision)
+        return float(area_under(self.hits, self.false_positives, self.objects))
 
     @property
     def sampled_average_precision(self) -> float:
         """The same curve's mean at recalls of 0, 0.01, ... 1, as in COCO (Lin and others 2014)."""
         points = np.searchsorted(self.recall, np.linspace(0, 1, 101))
-        return float(np.append(self._monotone_precision, 0)[points].mean())
-
-    @property
-    def _monotone_precision(self) -> NDArray[np.float64]:
-        return np.maximum.accumulate(self.precision[::-1])[::-1]
+        return float(np.append(_monotone_precision(self.hits, self.false_positives), 0)[points].mean())
 
     def at_threshold(self, threshold: float) -> tuple[float, int]:
         """Recall and false positives."""

@@ -45,11 +45,10 @@ def worst_false_positives(assessment: Assessment, count: int) -> list[Mistake]:
 
 def worst_misses(assessment: Assessment, count: int) -> list[Mistake]:
     """Those with the lowest scores; among objects that were not found at all, the largest."""
-    threshold = assessment.working_threshold
     missed = (
         Mistake(picture, annotation.box, score, annotation.label)
         for picture, annotation, score in assessment.objects()
-        if annotation.box and (score < threshold or score == -np.inf)
+        if annotation.box and (score < assessment.threshold_of(annotation.label) or score == -np.inf)
     )
     return heapq.nsmallest(count, missed, key=lambda mistake: (mistake.score, -mistake.box[2]))
 

@@ -28,17 +28,26 @@ def _gallery(mistakes: list[Mistake], are_misses: bool) -> list[dict[str, Any]]:
 
 
 def page(
-    assessments: Mapping[str, Assessment], title: str, plots: Mapping[str, bytes], commands: Mapping[str, str]
+    assessments: Mapping[str, Assessment],
+    title: str,
+    plots: Mapping[str, bytes],
+    commands: Mapping[str, Mapping[str, str]],
 ) -> bytes:
-    """`commands` store each model's suggested threshold."""
+    """`commands` store each model's suggested thresholds, and are listed by their purposes."""
     summaries = {name: assessment.summary() for name, assessment in assessments.items()}
     sections = [
         {
             "name": name,
+            "warning": assessment.trained_on and assessment.trained_on.warning(len(assessment.results)),
             "threshold": assessment.working_threshold if math.isfinite(assessment.working_threshold) else None,
+            "has_class_thresholds": bool(assessment.class_thresholds),
             "suggested": summaries[name].get("suggested"),
-            "command": commands.get(name),
-            "tables": [*tables.class_tables(summaries[name]), tables.size_table(summaries[name])],
+            "commands": commands.get(name, {}),
+            "tables": [
+                *tables.class_tables(summaries[name]),
+                tables.size_table(summaries[name]),
+                tables.worst_pictures_table(assessment.picture_errors),
+            ],
             "false_positives": _gallery(worst_false_positives(assessment, _SHOWN), are_misses=False),
             "misses": _gallery(worst_misses(assessment, _SHOWN), are_misses=True),
         }

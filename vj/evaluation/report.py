@@ -1,17 +1,19 @@
 """Assessments of one test set, side by side: as text for the terminal, and as a folder of files."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from vj.evaluation import tables
 from vj.evaluation.assessment import Assessment
+from vj.evaluation.picture_errors import PictureErrors
 from vj.formats.files import printable
 from vj.formats.outputs.atomic import open_output
 from vj.formats.outputs.folders import OutputFolder
 from vj.formats.tables import TableWriter, as_text, text_table
 
 Named = Mapping[str, Assessment]
-REPORT_FILES = ("roc.png", "precision-recall.png", "roc.csv", "summary.json", "index.html")
+REPORT_FILES = ("roc.png", "precision-recall.png", "roc.csv", "pictures.csv", "summary.json", "index.html")
 
 
 def _title(assessments: Named) -> str:
@@ -40,7 +42,7 @@ def as_json(assessments: Named) -> str:
     return json.dumps(summaries if len(summaries) > 1 else next(iter(summaries.values())), indent=2)
 
 
-def write_report(assessments: Named, folder: OutputFolder, commands: Mapping[str, str]) -> None:
+def write_report(assessments: Named, folder: OutputFolder, commands: Mapping[str, Mapping[str, str]]) -> None:
     """index.html comes last, so that it can be a Makefile's target."""
     from vj.evaluation.page import page
 
@@ -48,22 +50,30 @@ def write_report(assessments: Named, folder: OutputFolder, commands: Mapping[str
     folder.start()
     for name, data in plots.items():
         folder.write(name, data)
-    with folder.writing("roc.csv") as partial, open_output(partial) as file:
-        table = TableWriter(file, ["threshold", "false_positives", "hits", "recall", "precision", "source"])
-        for name, assessment in assessments.items():
-            curve = assessment.curve
-            columns = (
-                curve.thresholds,
-                curve.false_positives,
-                curve.hits,
-                curve.recall.round(6),
-                curve.precision.round(6),
-            )
-            for row in zip(*(column.tolist() for column in columns), strict=True):
-                table.write([*row, as_text(name)])
+    for name, rows in (("roc.csv", _curve_rows(assessments)), ("pictures.csv", _picture_rows(assessments))):
+        with folder.writing(name) as partial, open_output(partial) as file:
+            table = TableWriter(file, next(rows))
+            for row in rows:
+                table.write(row)
     folder.write("summary.json", f"{as_json(assessments)}\n".encode())
     folder.write("index.html", page(assessments, _title(assessments), plots, commands))
     folder.finish()
+
+
+def _curve_rows(assessments: Named) -> Iterator[Sequence[Any]]:
+    yield "threshold", "false_positives", "hits", "recall", "precision", "source"
+    for name, assessment in assessments.items():
+        curve = assessment.curve
+        columns = curve.thresholds, curve.false_positives, curve.hits, curve.recall.round(6), curve.precision.round(6)
+        for row in zip(*(column.tolist() for column in columns), strict=True):
+            yield *row, as_text(name)
+
+
+def _picture_rows(assessments: Named) -> Iterator[Sequence[Any]]:
+    yield "image", *PictureErrors._fields[1:], "source"
+    for name, assessment in assessments.items():
+        for path, *counts in assessment.picture_errors:
+            yield as_text(str(path)), *counts, as_text(name)
 
 
 def _plots(assessments: Named) -> dict[str, bytes]:

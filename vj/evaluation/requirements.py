@@ -72,8 +72,7 @@ class Requirement(NamedTuple):
                 raise SettingError(f"cannot require {self.figure}: it is not measured under this protocol")
             return figures[key]
         curve = assessment.curve if label is None else assessment.curves[label]
-        threshold = float("-inf") if assessment.threshold is None else assessment.threshold
-        recall, false_positives = curve.at_threshold(threshold)
+        recall, false_positives = assessment.at_own_threshold(label)
         return {
             "recall": 100 * (recall if self.at is None else curve.recall_at(self.at)),
             "equal_error": 100 * curve.recall_at_equal_error,

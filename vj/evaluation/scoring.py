@@ -9,8 +9,10 @@ from vj.batch.runner import FileEnd, Job, Result, run
 from vj.errors import SettingError, VjError, listed, raise_together
 from vj.evaluation.assessment import Assessment, Matched, pooled_curve
 from vj.evaluation.classes import agree_on_classes, classes_of_models, with_true_classes
+from vj.evaluation.fingerprints import Memory
 from vj.evaluation.names import PictureNames
 from vj.evaluation.protocols import MitCmu, Rotated, choose_protocol
+from vj.evaluation.trained_on import Fingerprinting, TrainedOn
 from vj.formats.annotations import Labels, Wishes, read_labels
 from vj.formats.annotations.classes import wanted_classes
 from vj.formats.annotations.records import Picture
@@ -68,8 +70,11 @@ def evaluate(
     found = [] if detector else _read(str(detections), pictures, labels)
     found_classes = _classes_of(detector) if detector else {label for part in found for label in part.labels}
     true_classes = agree_on_classes(pictures, found_classes, wishes.classes, progress)
+    trained_on = None
     if detector:
-        found = _run(detector, pictures, jobs, progress)
+        found, trained_on = _run(detector, pictures, jobs, progress)
+    if trained_on and trained_on.paths:
+        progress.warn(trained_on.warning(len(pictures)))
 
     def assess(found: list[Detections]) -> Assessment:
         found = [with_true_classes(part, true_classes) for part in found]
@@ -77,7 +82,7 @@ def evaluate(
             found = [part.replace(boxes=resized(part.boxes, (1, TALL))) for part in found]
         results = [Matched.of(picture, part, rule) for picture, part in zip(pictures, found, strict=True)]
         files = [*labels.files, *(picture.path for picture in pictures)]
-        return Assessment(rule, results, pooled_curve(results, rule), files=files)
+        return Assessment(rule, results, pooled_curve(results, rule), files=files, trained_on=trained_on)
 
     assessment = assess(found)
     if not assessment.curve.objects:
@@ -102,13 +107,19 @@ def _classes_of(finder: "Finder") -> set[str]:
     return {name for detector in as_sweep(finder).detectors for name in detector.model.classes or [""]}
 
 
-def _run(finder: "Finder", pictures: list[Picture], jobs: int | None, progress: Progress) -> list[Detections]:
+def _run(
+    finder: "Finder", pictures: list[Picture], jobs: int | None, progress: Progress
+) -> tuple[list[Detections], TrainedOn | None]:
+    from vj.detection.sweep import as_sweep
+
     missing = [picture for picture in pictures if not picture.path.is_file()]
     raise_together(
         [f"{item.where}: no picture at {item.path}; --images names the folder to look in" for item in missing]
     )
-    results = run(Job(finder.with_settings(threshold="none")), [str(picture.path) for picture in pictures], jobs)
-    found = []
+    memories = [memory for detector in as_sweep(finder).detectors if (memory := Memory.of(detector.model.training))]
+    examiner = Fingerprinting(finder.with_settings(threshold="none"), is_wanted=bool(memories))
+    results = run(Job(examiner), [str(picture.path) for picture in pictures], jobs)
+    findings = []
     problems = []
 
     def is_end(result: Result) -> bool:
@@ -116,12 +127,14 @@ def _run(finder: "Finder", pictures: list[Picture], jobs: int | None, progress: 
             return True
         if result.number == 1:
             problems.append(f"{result.path}: has several frames, and labels are for one picture")
-        found.append(result.found)
+        findings.append(result.found)
         return False
 
     ends = progress.track("Detecting", filter(is_end, results), len(pictures))
     raise_together([end.error for end in ends if isinstance(end, FileEnd) and end.error] + problems)
-    return found
+    found, fingerprints = zip(*findings, strict=True)
+    paths = [picture.path for picture in pictures]
+    return list(found), TrainedOn.among(paths, fingerprints, memories) if memories else None
 
 
 def _read(path: PathLike, pictures: list[Picture], labels: Labels) -> list[Detections]:

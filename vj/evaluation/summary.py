@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from vj.evaluation.assessment import Assessment, Matched
+from vj.evaluation.assessment import Assessment
 from vj.evaluation.curve import Curve
-from vj.evaluation.matching import FALSE, NEITHER, Kind
-from vj.evaluation.protocols import Protocol
+from vj.evaluation.intervals import Interval
+from vj.evaluation.matching import NEITHER, Kind
 
 
 def summarise(assessment: Assessment) -> dict[str, Any]:
@@ -23,14 +23,17 @@ def summarise(assessment: Assessment) -> dict[str, Any]:
         },
         "recall_at_equal_error": round(100 * curve.recall_at_equal_error, 2),
         "average_precision": round(assessment.average_precision, 4),
-        "all": _point(curve, -np.inf),
+        **_interval(assessment.interval),
+        "all": _point(*curve.at_threshold(-np.inf)),
     }
+    if assessment.trained_on:
+        figures["images_trained_on"] = len(assessment.trained_on.paths)
     if coco := assessment.coco_average_precisions:
         figures["coco_average_precision"] = round(float(np.mean(list(coco.values()))), 4)
-    if assessment.threshold is not None:
-        figures["at_threshold"] = {"threshold": assessment.threshold, **_point(curve, assessment.threshold)}
-    if assessment.has_scores and (best := curve.best_threshold) is not None:
-        figures["suggested"] = {"threshold": best, **_point(curve, best)}
+    if assessment.threshold is not None or assessment.class_thresholds:
+        figures["at_threshold"] = {"threshold": assessment.threshold, **_point(*assessment.at_own_threshold())}
+    if assessment.has_scores:
+        figures |= _suggested(curve)
     if sizes := _recall_by_width(assessment):
         figures["recall_by_width"] = sizes
     if assessment.has_scores:
@@ -41,19 +44,26 @@ def summarise(assessment: Assessment) -> dict[str, Any]:
     return figures
 
 
-def _point(curve: Curve, threshold: float) -> dict[str, float]:
-    recall, false_positives = curve.at_threshold(threshold)
+def _interval(interval: Interval | None) -> dict[str, Any]:
+    return {"average_precision_interval": [round(end, 4) for end in interval]} if interval else {}
+
+
+def _suggested(curve: Curve) -> dict[str, Any]:
+    best = curve.best_threshold
+    return {} if best is None else {"suggested": {"threshold": best, **_point(*curve.at_threshold(best))}}
+
+
+def _point(recall: float, false_positives: int) -> dict[str, float]:
     return {"recall": round(100 * recall, 2), "false_positives": false_positives}
 
 
 def _recall_by_width(assessment: Assessment) -> list[dict[str, float]]:
     """At the working threshold, for widths from one power of two to the next."""
-    threshold = assessment.working_threshold
     bands = collections.defaultdict(list)
     for _, annotation, score in assessment.objects():
         if annotation.box:
             narrowest = 2 ** max(int(annotation.box[2]).bit_length() - 1, 0)
-            bands[narrowest].append(score >= threshold and score > -np.inf)
+            bands[narrowest].append(score >= assessment.threshold_of(annotation.label) and score > -np.inf)
     return [
         {"from": low, "to": 2 * low, "objects": len(found), "recall": round(100 * sum(found) / len(found), 2)}
         for low, found in sorted(bands.items())
@@ -61,19 +71,24 @@ def _recall_by_width(assessment: Assessment) -> list[dict[str, float]]:
 
 
 def _by_class(assessment: Assessment) -> dict[str, Any]:
-    threshold = assessment.working_threshold
     count_errors = _count_errors(assessment)
     figures: dict[str, Any] = {"count_error": round(count_errors.total() / len(assessment.results), 3)}
     if not any(assessment.curves):
         return figures
     figures["classes"] = {}
     for label, curve in assessment.curves.items():
-        of_class = {"objects": curve.objects, "average_precision": round(assessment.average_precisions[label], 4)}
+        threshold = assessment.threshold_of(label)
+        of_class: dict[str, Any] = {
+            "objects": curve.objects,
+            "average_precision": round(assessment.average_precisions[label], 4),
+            **_interval(assessment.intervals[label]),
+        }
         if assessment.coco_average_precisions:
             of_class["coco_average_precision"] = round(assessment.coco_average_precisions[label], 4)
-        of_class |= _point(curve, threshold)
+        of_class["threshold"] = threshold if np.isfinite(threshold) else None
+        of_class |= _point(*curve.at_threshold(threshold))
         of_class["count_error"] = round(count_errors[label] / len(assessment.results), 3)
-        figures["classes"][label] = of_class
+        figures["classes"][label] = of_class | _suggested(curve)
     if len(assessment.curves) > 1:
         figures["confusion"] = _confusion(assessment)
     return figures
@@ -81,45 +96,20 @@ def _by_class(assessment: Assessment) -> dict[str, Any]:
 
 def _count_errors(assessment: Assessment) -> collections.Counter[str]:
     """For each class, the sum over the pictures of how far its count is off, at the working threshold."""
-    threshold = assessment.working_threshold
     errors = collections.Counter[str]()
     for picture, found, _, outcomes in assessment.results:
         counted = (item for item in picture.annotations if assessment.protocol.kind(item) is Kind.COUNTED)
         differences = collections.Counter(item.label for item in counted)
-        differences.subtract(found.labels[(found.scores >= threshold) & (outcomes != NEITHER)])
+        differences.subtract(found.labels[assessment.is_reported(found) & (outcomes != NEITHER)])
         errors.update({label: abs(difference) for label, difference in differences.items()})
     return errors
 
 
 def _confusion(assessment: Assessment) -> dict[str, Any]:
     """A row for each true class and a column for each found one. The last row is background, the last column missed."""
-    threshold = assessment.working_threshold
-    counts = collections.Counter[tuple[str | None, str | None]]()
-    for result in assessment.results:
-        counts.update(_true_and_found(result, assessment.protocol, threshold))
+    counts = collections.Counter(verdict for of_picture in assessment.verdicts for verdict in of_picture)
     classes = sorted({label for pair in counts for label in pair if label is not None})
     return {
         "classes": classes,
         "counts": [[counts[true, found] for found in (*classes, None)] for true in (*classes, None)],
     }
-
-
-def _true_and_found(result: Matched, protocol: Protocol, threshold: float) -> list[tuple[str | None, str | None]]:
-    """What its own class has left unmatched may still be another class's object."""
-    picture, found, pairs, outcomes = result
-    outcomes = np.where(found.scores >= threshold, outcomes, NEITHER)
-    is_false = outcomes == FALSE
-    taken = set(outcomes.tolist())
-    left_over = [pair for pair in pairs if is_false[pair.detection] and pair.target not in taken]
-    outcomes = np.where(is_false, protocol.assign(left_over, picture, len(found)), outcomes).tolist()
-
-    objects = picture.annotations
-    detected = [
-        (None if outcome == FALSE else objects[outcome].label, label)
-        for outcome, label in zip(outcomes, found.labels, strict=True)
-        if outcome != NEITHER
-    ]
-    missed = set(range(len(objects))).difference(outcomes)
-    return detected + [
-        (objects[number].label, None) for number in missed if protocol.kind(objects[number]) is Kind.COUNTED
-    ]

@@ -1,13 +1,15 @@
 """The tables of a report, which the terminal and the page both show."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from vj.evaluation.picture_errors import PictureErrors
 from vj.formats.files import printable
 
 Summary = dict[str, Any]
 _MOST_CONFUSED_CLASSES = 20
 """More do not fit side by side; the commonest confusions are then listed."""
+_WORST_PICTURES = 20
 
 
 class Table(NamedTuple):
@@ -22,6 +24,15 @@ def _point(figures: Summary) -> str:
     return f"{figures['recall']:.1f}% with {figures['false_positives']} false"
 
 
+def _interval(figures: Summary) -> str:
+    ends = figures.get("average_precision_interval")
+    return "{:.3f} to {:.3f}".format(*ends) if ends else ""
+
+
+def _threshold(threshold: float | None) -> str:
+    return "none" if threshold is None else f"{threshold:g}"
+
+
 def _column(summary: Summary) -> dict[str, str]:
     """A cell is empty where a source has no such figure."""
 
@@ -29,7 +40,10 @@ def _column(summary: Summary) -> dict[str, str]:
         return format(summary[key], form) if key in summary else ""
 
     def at(key: str) -> str:
-        return f"{summary[key]['threshold']:g}: {_point(summary[key])}" if key in summary else ""
+        if key not in summary:
+            return ""
+        threshold = summary[key]["threshold"]
+        return f"{'by class' if threshold is None else _threshold(threshold)}: {_point(summary[key])}"
 
     recalls = summary["recall_at_false_positives"]
     has_several = len(summary.get("classes", ())) > 1
@@ -38,11 +52,13 @@ def _column(summary: Summary) -> dict[str, str]:
         "Recall at equal error": f"{summary['recall_at_equal_error']:.1f}%",
         "Average precision": "" if has_several else number("average_precision", ".3f"),
         "Mean average precision": number("average_precision", ".3f") if has_several else "",
+        "Its 95% interval": _interval(summary),
         "COCO's mean, overlaps 0.5 to 0.95": number("coco_average_precision", ".3f"),
         "Every detection": _point(summary["all"]),
         "At its own threshold": at("at_threshold"),
         "At the suggested threshold": at("suggested"),
         "Error in a picture's counts": number("count_error", ".2f"),
+        "Pictures that it was trained on": number("images_trained_on", ",") if summary.get("images_trained_on") else "",
         "Windows scanned": number("windows", ","),
         "Features per window": number("features_per_window", ".1f"),
     }
@@ -64,6 +80,7 @@ def class_tables(summary: Summary) -> list[Table]:
             printable(label),
             f"{figures['objects']:,}",
             f"{figures['average_precision']:.3f}",
+            _interval(figures),
             f"{figures['coco_average_precision']:.3f}" if "coco_average_precision" in figures else "",
             f"{figures['recall']:.1f}%",
             f"{figures['false_positives']:,}",
@@ -71,8 +88,17 @@ def class_tables(summary: Summary) -> list[Table]:
         ]
         for label, figures in summary["classes"].items()
     ]
-    header = ["Class", "Objects", "Average precision", "COCO's", "Found", "False", "Error in counts"]
-    return [Table("By class", header, rows), _confusion_table(**summary["confusion"])]
+    header = ["Class", "Objects", "Average precision", "95% interval", "COCO's", "Found", "False", "Error in counts"]
+    return [Table("By class", header, rows), _threshold_table(summary), _confusion_table(**summary["confusion"])]
+
+
+def _threshold_table(summary: Summary) -> Table:
+    rows = []
+    for label, figures in summary["classes"].items():
+        best = figures.get("suggested")
+        suggested = [_threshold(best["threshold"]), _point(best)] if best else ["", ""]
+        rows.append([printable(label), _threshold(figures["threshold"]), _point(figures), *suggested])
+    return Table("Thresholds", ["Class", "Threshold", "Finds", "Suggested", "Would find"], rows)
 
 
 def _confusion_table(classes: list[str], counts: list[list[int]]) -> Table:
@@ -97,3 +123,11 @@ def size_table(summary: Summary) -> Table:
     bands = summary.get("recall_by_width", [])
     rows = [[f"{band['from']} to {band['to']}", str(band["objects"]), f"{band['recall']:.1f}%"] for band in bands]
     return Table("Recall by size", ["Width in pixels", "Objects", "Recall"], rows)
+
+
+def worst_pictures_table(pictures: Sequence[PictureErrors]) -> Table:
+    """The first few that have any error."""
+    worst = [picture for picture in pictures[:_WORST_PICTURES] if picture.errors]
+    rows = [[printable(picture.path), *map(str, picture[1:])] for picture in worst]
+    header = ["Picture", "Objects", "Found", "Missed", "False alarms", "Wrong class"]
+    return Table("Pictures with the most errors", header, rows)
