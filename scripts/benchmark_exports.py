@@ -1,9 +1,10 @@
-"""Check exported models against vj on real pictures, and time them: as C, as a module in Node, and under QEMU."""
+"""Check exported models against vj on real pictures, and time them: as C, as a module in Node, and on aarch64."""
 
 import csv
 import io
 import itertools
 import json
+import operator
 import os
 import shutil
 import subprocess
@@ -17,7 +18,6 @@ import numpy as np
 import vj
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror"]
-BOARD = Path(__file__).parents[1] / "examples" / "cortex-m" / "main.c"
 _NODE_PROGRAM = """
 import { readFileSync } from "node:fs";
 import { detect } from "./model.mjs";
@@ -37,12 +37,6 @@ def call(folder: Path, *command: object) -> str:
 
 def rows_of(found: vj.Detections) -> list[tuple]:
     return list(zip(found.boxes.tolist(), found.labels.tolist(), found.scores.tolist(), strict=True))
-
-
-def agree(ours: list[tuple], theirs: list[tuple]) -> bool:
-    """The same boxes and labels, and scores to 0.001."""
-    pairs = zip(ours, theirs, strict=False)
-    return len(ours) == len(theirs) and all(a[:2] == b[:2] and abs(a[2] - b[2]) <= 0.001 for a, b in pairs)
 
 
 def run_program(folder: Path, pictures: list, *command: object) -> tuple[float, list]:
@@ -86,24 +80,17 @@ def compare(model: str, preset: str, pictures: list, folder: Path) -> None:
         runs["aarch64 under QEMU"] = run_program(folder, pictures[:5], "qemu-aarch64", "./arm")
     for name, (exported_seconds, exported) in runs.items():
         speed = f", {exported_seconds / seconds:.2f} times vj's time" if "QEMU" not in name else ""
-        print(f"  {name}: {sum(map(agree, exported, found))} of {len(exported)} pictures agree{speed}", flush=True)
+        print(
+            f"  {name}: {sum(map(operator.eq, exported, found))} of {len(exported)} pictures agree{speed}", flush=True
+        )
     print(f"  The module is {(folder / 'model.mjs').stat().st_size / 1e6:.2f} MB")
 
 
-def on_cortex_m(pictures: list, folder: Path) -> None:
-    detector = vj.Detector("face", "fast", jobs=1)
-    vj.save_model(detector.model, folder / "model.c", preset="fast")
-    flags = "-Os -mcpu=cortex-m4 -mfloat-abi=hard --specs=rdimon.specs -Wl,--section-start=.vectors=0 -I.".split()
-    call(folder, "arm-none-eabi-gcc", *flags, BOARD, "model.c", "-lm", "-o", "board")
-    code, data = map(int, call(folder, "arm-none-eabi-size", "board").splitlines()[1].split()[:2])
-    agreements = []
-    for picture in pictures:
-        frame = cv2.resize(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), (320, 240), interpolation=cv2.INTER_AREA)
-        frame.tofile(folder / "frame.raw")
-        qemu = "qemu-system-arm -M mps2-an386 -display none -nic none -semihosting -kernel board".split()
-        workspace, *boxes = call(folder, *qemu).splitlines()
-        agreements.append(boxes == [",".join(map(str, box)) for box in detector.detect(frame).boxes.tolist()])
-    print(f"Cortex-M4: {sum(agreements)} of {len(pictures)} pictures agree; {workspace} and flash {code + data} bytes")
+def as_rgb565(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A BGR picture as an ESP32 camera gives it, and what is left of it as BGR again."""
+    blue, green, red = (picture.astype(np.uint16) >> np.array([3, 2, 3], np.uint16)).transpose(2, 0, 1)
+    seen = np.dstack([blue << 3 | blue >> 2, green << 2 | green >> 4, red << 3 | red >> 2])
+    return (red << 11 | green << 5 | blue).astype(">u2"), seen.astype(np.uint8)
 
 
 def pictures_in(folder: Path) -> list[np.ndarray]:
@@ -122,8 +109,6 @@ def main() -> None:
             compare(model, preset, faces, Path(scratch))
         for model, pictures in args.also:
             compare(model, "balanced", pictures_in(Path(pictures)), Path(scratch))
-        if shutil.which("qemu-system-arm"):
-            on_cortex_m(faces[:10], Path(scratch))
 
 
 if __name__ == "__main__":

@@ -16,8 +16,8 @@ uv pip install --quiet --constraint "$scratch/lowest.txt" --editable ".[test]"
 if (($# == 0)); then
     set -- \
         tests/test_{video,live}.py `# av` \
-        tests/test_pictures.py `# pillow, pillow-heif, opencv` \
-        tests/test_{scanner,verifier_kernels}.py `# numba, numpy` \
+        tests/test_pictures.py `# pillow, pillow-heif, tifffile, imagecodecs, opencv` \
+        tests/test_{scanner,networks,verifier_kernels}.py `# numba, numpy` \
         tests/test_{commands,outputs,stored_files}.py `# click, filelock, msgspec, pyyaml, tabulate, tqdm` \
         tests/test_report.py `# jinja2, matplotlib` \
         tests/test_{cluster,expression,exports}.py `# distributed, scikit-learn, ziglang`

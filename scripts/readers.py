@@ -132,6 +132,7 @@ KINDS = {
     ),
     "config": (load_config, ["samples/config.yaml"]),
     "model": (model, ["samples/mixed.json", "samples/channels.json", "fixtures/model-1.json", "fixtures/model-2.json"]),
+    "model-3": (model, ["fixtures/model-3.json"]),
     "xml": (model, ["samples/haar.xml", "samples/lbp.xml", "samples/old.xml"]),
     "vec": (lambda path: read_vec(path).shape, ["samples/samples.vec"]),
     "dataset": (dataset, ["fixtures/dataset-1/dataset.json"]),

@@ -107,7 +107,7 @@ def learner_outputs(learner, windows):
 
 
 class AnyLearner(NamedTuple):
-    """Stands in for a stump in a `plain.Stage`."""
+    """Stands in for a stump in a `plain.StrongClassifier`."""
 
     learner: Learner
 
@@ -120,7 +120,7 @@ def cascade_sums(cascade, windows):
     stages = []
     for stage in cascade.stages:
         carried = stages[-1].stumps if stage.carries and stages else []
-        stages.append(plain.Stage([*carried, *map(AnyLearner, stage.learners)], stage.threshold))
+        stages.append(plain.StrongClassifier([*carried, *map(AnyLearner, stage.learners)], stage.threshold))
     sums = plain.cascade_sums(stages, windows)
     if cascade.min_deviation is not None:
         inverse = windows.inverse_deviations.astype(float) * inner_area(cascade.window)

@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -46,7 +47,7 @@ def test_mirrors_and_jitters_stay_on_one_side(rng):
     windows = np.array(
         [cv2.resize(copy, (24, 24), interpolation=cv2.INTER_AREA) for family in copies for copy in family]
     )
-    held, twins = split_positives(windows, np.arange(len(windows)), 0.15, np.zeros(len(windows), int))
+    held, twins = split_positives(windows, np.arange(len(windows)), windows, 0.15, np.zeros(len(windows), int))
     assert len(twins) and 0.1 < held.mean() < 0.2
     assert (held.reshape(-1, 3).sum(axis=1) % 3 == 0).all()
 
@@ -82,7 +83,8 @@ def test_the_split_gives_each_class_its_share(rng):
     pictures = np.repeat(np.arange(100), 3)
     classes = np.where(pictures < 4, 2, np.where(pictures < 24, 1, 0))
     classes[-1] = 3
-    held, _ = split_positives(rng.integers(0, 256, (300, 24, 24), np.uint8), pictures, 0.15, classes)
+    windows = rng.integers(0, 256, (300, 24, 24), np.uint8)
+    held, _ = split_positives(windows, pictures, windows[: pictures.max() + 1], 0.15, classes)
     assert [held[classes == label].sum() for label in range(4)] == [36, 9, 3, 0]
 
 
@@ -104,3 +106,34 @@ def test_cut_short_set_is_refused(problem, tmp_path):
     (tmp_path / "set" / "positives.bin").write_bytes(b"123")
     with pytest.raises(vj.VjError, match=r"positives\.bin: has 3 bytes"):
         open_dataset(tmp_path / "set")
+
+
+def bean(rng):
+    """A speckled thing in the middle of a white picture."""
+    picture = np.full((96, 96), 255, np.uint8)
+    inside = cv2.ellipse(np.zeros_like(picture), (48, 48), (int(rng.integers(28, 32)), 22), 0, 0, 360, 1, -1)
+    speckles = cv2.resize(rng.integers(60, 100, (12, 12), np.uint8), (96, 96), interpolation=cv2.INTER_CUBIC)
+    return np.where(inside, speckles, picture)
+
+
+@pytest.mark.parametrize("count", [12, 40])
+def test_things_on_a_white_ground_are_near_duplicates_only_if_they_are_copies(run, rng, count):
+    beans = [bean(rng) for _ in range(count)]
+    for names, pictures in (("apart", beans), ("copied", [*beans, beans[3][:, ::-1]])):
+        Path(names).mkdir()
+        for number, picture in enumerate(pictures):
+            cv2.imwrite(f"{names}/{number}.jpg", picture)
+        rows = "".join(f"{number}.jpg,17,25,62,46\n" for number in range(len(pictures)))
+        Path(names, "labels.csv").write_text("image,x,y,width,height\n" + rows)
+    assert "duplicates" not in run("prep", "--positives", "apart", "--output", "one").stderr
+    assert "2 pictures have near-duplicates" in run("prep", "--positives", "copied", "--output", "other").stderr
+
+
+def test_every_box_is_accounted_for(run, rng):
+    cv2.imwrite("a.png", rng.integers(256, size=(200, 400), dtype=np.uint8))
+    boxes = [f"{40 * number},10,30,30,0" for number in range(8)] + ["0,100,200,10,0", "5,150,4,4,0", "90,150,30,30,1"]
+    Path("labels.csv").write_text("image,x,y,width,height,difficult\n" + "".join(f"a.png,{box}\n" for box in boxes))
+    said = run("prep", "--positives", "labels.csv", "--output", "one").stderr
+    assert "10 objects" in said and "lacks 2 that are too small" in said and "1 more are ignored" in said
+    said = run("prep", "--positives", "labels.csv", "--output", "other", "--no-verifier").stderr
+    assert "8 positives" in said and "2 more are left out" in said

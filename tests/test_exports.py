@@ -9,12 +9,15 @@ import numpy as np
 import pytest
 import reference
 import scenes
-from benchmark_exports import STRICT, agree, call, rows_of, run_module, run_program
+from benchmark_exports import STRICT, as_rgb565, call, rows_of, run_module, run_program
 from msgspec.structs import replace
+from networks import random_network, with_network
 
 import vj
 from vj.model.model import Model
 from vj.model.scan_settings import ScanSettings
+
+pytestmark = pytest.mark.filterwarnings("ignore::vj.errors.GreyPictureWarning")
 
 VERIFIED = Path(__file__).with_name("fixtures") / "model-2.json"
 SANITISED = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -29,7 +32,7 @@ int main() {
     vj_detection found[4];
     const int sizes[][2] = {{1, 1}, {1, 300}, {300, 1}, {25, 25}, {97, 61}};
     for (auto [width, height] : sizes)
-        for (int channels : {1, 3, 4})
+        for (int channels : {1, 2, 3, 4})
             for (int capacity : {0, 4}) {
                 int stride = width * channels + 3;
                 std::vector<uint8_t> pixels((height - 1) * stride + width * channels);
@@ -44,9 +47,17 @@ int main() {
     std::vector<uint8_t> room(one_workspace(1, 1));
     std::printf("%d %d %d %d %d %d", one_detect(nullptr, 1, 1, 1, 1, &room[0], found, 4),
         one_detect(pixel, 0, 1, 1, 1, &room[0], found, 4), one_detect(pixel, 1, 1, 2, 3, &room[0], found, 4),
-        one_detect(pixel, 1, 1, 2, 2, &room[0], found, 4), one_detect(pixel, 1, 1, 1, 1, nullptr, found, 4),
+        one_detect(pixel, 1, 1, 5, 5, &room[0], found, 4), one_detect(pixel, 1, 1, 1, 1, nullptr, found, 4),
         one_detect(pixel, 1, 1, 1, 1, &room[0], found, -1));
 }
+"""
+REUSED_PIXELS = """
+import { readFileSync } from "node:fs";
+import { detect } from "./model.mjs";
+const data = readFileSync("0.rgba");
+const pending = detect({ data, SIZE }, { threshold: Number(process.argv[2]) });
+data.fill(0);
+console.log(String((await pending).length));
 """
 
 
@@ -64,12 +75,12 @@ def assert_agrees(model, preset, pictures, theirs):
     detector = vj.Detector(model, preset, jobs=1)
     ours = [rows_of(detector.detect(picture)) for picture in pictures]
     assert any(ours)
-    assert [agree(*pair) for pair in zip(ours, theirs, strict=True)] == [True] * len(pictures)
+    assert theirs == ours
 
 
-def check_c(model, preset, pictures, folder, compiler="gcc"):
+def check_c(model, preset, pictures, folder, compiler="gcc", *flags):
     vj.save_model(model, folder / "model.c", preset=preset)
-    call(folder, compiler, *STRICT, "-O1", "-DVJ_MAIN", "model.c", "-lm", "-o", "program")
+    call(folder, compiler, *STRICT, *flags, "-O1", "-DVJ_MAIN", "model.c", "-lm", "-o", "program")
     assert_agrees(model, preset, pictures, run_program(folder, pictures, "./program")[1])
 
 
@@ -107,6 +118,57 @@ def test_every_kind_of_cascade_and_plan(kind, settings, rng, tmp_path):
     check_c(Model(cascade, {"balanced": settings}), "balanced", pictures, tmp_path)
 
 
+@needs("gcc")
+@pytest.mark.parametrize("flags", [["-march=native"], ["-U__SSE2__", "-U__ARM_NEON"], SANITISED])
+def test_every_kind_of_operation_in_every_form(flags, rng, streets, tmp_path):
+    model = with_network(vj.load_model(VERIFIED), random_network(rng, standardises=len(flags) > 1))
+    verifier = replace(model.verifier, combinations=((0, 2),))
+    model = replace(model, verifier=verifier, presets={"balanced": ScanSettings(step=2, threshold="none")})
+    check_c(model, "balanced", [cv2.resize(streets[0], (400, 300)), *streets[-2:]], tmp_path, "gcc", *flags)
+
+
+FRAME_READER = """
+#define RISING 1
+#define FALLING 2
+#define RED 0xF800
+#define MIN(a, b) 0
+#define near
+#include "model.c"
+#include <stdio.h>
+#include <stdlib.h>
+int main(int count, char **words) {
+    static uint8_t frame[1 << 20];
+    static vj_detection found[9999];
+    int width = atoi(words[1]), height = atoi(words[2]);
+    size_t bytes = model_workspace(width, height) * atoi(words[count - 1]);
+    void *workspace = malloc(bytes);
+    if (!fread(frame, 1, sizeof frame, fopen("frame.raw", "rb"))) return 1;
+    count = model_detect_above(0.1, frame, width, height, 2 * width, VJ_RGB565, workspace, bytes, found, 9999);
+    if (count == VJ_WORKSPACE_FULL) puts("full");
+    for (int i = 0; i < count; i++) printf("%d,%d,%d,%d\\n", found[i].x, found[i].y, found[i].width, found[i].height);
+    free(workspace);
+    return 0;
+}
+"""
+
+
+@needs("gcc")
+def test_a_crowd_in_rgb565_is_found_whole_or_not_at_all(rng, tmp_path):
+    """The caller also has the macros of Arduino and Windows, and its own threshold."""
+    model = vj.load_model(VERIFIED)
+    stages = tuple(replace(stage, threshold=-1e3) for stage in model.cascade.stages)
+    model = replace(model, cascade=replace(model.cascade, stages=stages))
+    vj.save_model(model, tmp_path / "model.c")
+    (tmp_path / "main.c").write_text(FRAME_READER)
+    call(tmp_path, "gcc", *SANITISED, "main.c", "-lm", "-o", "program")
+    frame, seen = as_rgb565(scenes.street(rng, 3)[0][:240, :320])
+    frame.tofile(tmp_path / "frame.raw")
+    expected = vj.Detector(model, threshold=0.1).detect(seen).boxes.tolist()
+    answers = [call(tmp_path, "./program", 320, 240, times).split() for times in (1, 2, 3, 16)]
+    assert answers[0] == ["full"] and answers[-1] == [",".join(map(str, box)) for box in expected] != []
+    assert all(answer in (answers[0], answers[-1]) for answer in answers)
+
+
 @needs("g++")
 def test_two_models_in_one_cpp_program_are_clean_under_sanitisers(run, tmp_path):
     run("convert", VERIFIED, "one.c")
@@ -121,6 +183,11 @@ def test_two_models_in_one_cpp_program_are_clean_under_sanitisers(run, tmp_path)
 def test_module_in_node(run, streets, tmp_path):
     run("convert", VERIFIED, "model.mjs")
     assert_agrees(VERIFIED, "balanced", streets, run_module(tmp_path, streets, "node")[1])
+    (tmp_path / "again.mjs").write_text(
+        REUSED_PIXELS.replace("SIZE", "width: {1}, height: {0}".format(*streets[0].shape))
+    )
+    best, second, *_ = vj.Detector(VERIFIED).detect(streets[0]).scores
+    assert call(tmp_path, "node", "again.mjs", (best + second) / 2).split() == ["1"]
 
 
 def test_a_module_without_zig_says_how_to_get_it(run, monkeypatch):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from pycocotools.coco import COCO
 
 import vj
-from vj.batch.framing import Framing
+from vj.batch.framing import CropShape
 from vj.formats.annotations import Wishes, read_labels
 from vj.formats.images import read_image
 
@@ -108,6 +108,6 @@ def test_crops_have_the_size_that_is_asked_for(run, expected):
 def test_a_crop_is_centred_and_never_stretched():
     picture = np.zeros((100, 100), np.uint8)
     picture[2:22, 40:60] = 255
-    assert Framing(0.5).cut(picture, (40, 2, 20, 20)).shape == (32, 40)
-    rows, columns = np.nonzero(Framing(0.5, (20, 40)).cut(picture, (40, 2, 20, 20)))
+    assert CropShape(0.5).cut(picture, (40, 2, 20, 20)).shape == (32, 40)
+    rows, columns = np.nonzero(CropShape(0.5, (20, 40)).cut(picture, (40, 2, 20, 20)))
     assert (rows.min(), rows.max(), columns.min(), columns.max()) == (15, 24, 5, 14)

@@ -54,6 +54,20 @@ def test_data_set_and_checkpoint_format_2(tmp_path):
     assert resumed.classes == ("blue", "red") and resumed.verifier.judge.crop == (8, 8)
 
 
+def test_model_format_3():
+    picture, objects = scenes.street(np.random.default_rng(0), 3)
+    found = vj.Detector(FIXTURES / "model-3.json").detect(picture)
+    assert found.labels[np.argsort(found.boxes[:, 0])].tolist() == [name for _, name in objects]
+
+
+def test_checkpoint_format_3(tmp_path):
+    shutil.copy(FIXTURES / "checkpoint-3.npz", tmp_path)
+    settings = {"cascade": {"max_learners": 3, "positives": 200, "negatives": 200}, "verifier": {"steps": 10}}
+    config = msgspec.convert(settings, Config)
+    resumed = vj.train(FIXTURES / "dataset-2", config=config, checkpoint=tmp_path / "checkpoint-3.npz", resume=True)
+    assert resumed.classes == ("blue", "red") and resumed.verifier.judge.crop == (8, 8)
+
+
 def test_checkpoint_with_an_empty_layer_is_refused(tmp_path):
     record = readers.sample("fixtures/checkpoint-2.npz").replace(b"[16,0]", b"[0,0]")
     with pytest.raises(vj.VjError, match="layers"):

@@ -6,13 +6,16 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from vj.detection.verification import Verification
+from vj.detection.pyramid import Pyramid
+from vj.detection.verification import Effort, Verification
+from vj.formats.config_yaml import load_config
 from vj.formats.images import as_planes
 from vj.model.config import Config
 from vj.model.verifier import validate_verifier
 from vj.parallel import Workers
 from vj.training.verifier.pictures import LabelledPicture
 from vj.training.verifier.planning import plan_recipe
+from vj.training.verifier.proposals import proposal_config
 from vj.training.verifier.recipe import SCREEN, Recipe
 from vj.training.verifier.symmetry import choose_augmentation
 from vj.training.verifier.trainer import VerifierTrainer
@@ -40,12 +43,12 @@ def lettered(letters, count=48):
 def trained(recipe, jobs=1, resumes=False):
     pictures, proposals = lettered("Ox")
     with Workers(jobs) as workers:
-        trainer = VerifierTrainer(pictures, proposals, 2, recipe, seed=1, workers=workers)
+        trainer = VerifierTrainer(pictures, proposals, proposals, 2, recipe, seed=1, workers=workers)
         state = trainer.start()
         while not trainer.is_done(state):
             trainer.train_round(state)
             if resumes:
-                trainer = VerifierTrainer(pictures, proposals, 2, recipe, seed=1, workers=workers)
+                trainer = VerifierTrainer(pictures, proposals, proposals, 2, recipe, seed=1, workers=workers)
                 state = trainer.resumed(state.arrays())
         return trainer.verifier(state), state
 
@@ -66,7 +69,8 @@ def test_any_picture_and_proposal_give_boxes_inside_the_picture(shape):
     verification = Verification(trained(replace(RECIPE, steps=2))[0])
     proposals = np.array([[-50, -50, 10, 10], [0, 0, 0, 0], [5, 5, 1e6, 3], [1e5, 1e5, 20, 20]])
     for count in (0, 4):
-        boxes, scores, *_ = verification.verify(np.zeros(shape, np.uint8), proposals[:count])
+        found = verification.verify(Pyramid.of(np.zeros(shape, np.uint8), True), proposals[:count], Effort(0.0, 2))
+        boxes, scores = found[:, :4], found[:, 4]
         assert (boxes[:, :2] > -1e-9).all()
         assert (boxes[:, :2] + boxes[:, 2:] < np.array(shape[1::-1]) + 1e-9).all()
         assert ((scores >= 0) & (scores <= 1)).all()
@@ -81,7 +85,17 @@ def test_one_picture_without_proposals_is_enough():
     pictures = [lettered("O", 1)[0][0]._replace(held_out=False)]
     proposals = [np.empty((0, 4))]
     recipe = replace(plan_recipe(pictures, proposals, Config()), steps=2)
-    trainer = VerifierTrainer(pictures, proposals, 100, recipe, seed=0, workers=Workers(1))
+    trainer = VerifierTrainer(pictures, proposals, proposals, 100, recipe, seed=0, workers=Workers(1))
     state = trainer.start()
     trainer.train_round(state)
     validate_verifier(trainer.verifier(state), 100)
+
+
+def test_a_setting_that_equals_its_default_still_counts(tmp_path):
+    (tmp_path / "config.yaml").write_text("cascade: {max_learners: 2000}\njitter: {angle: 4}\nmining: {passes: 3}")
+    config = load_config(tmp_path / "config.yaml")
+    stored = msgspec.json.decode(msgspec.json.encode(config), type=Config)
+    for chosen in (proposal_config(config, True), proposal_config(stored, True)):
+        assert (chosen.cascade.max_learners, chosen.jitter.angle, chosen.mining.passes) == (2000, 4, 3)
+    assert proposal_config(Config(), True).cascade.max_learners == 64
+    assert config.asks_for_plain

@@ -19,6 +19,16 @@ class WriteError(VjError):
     """An output cannot be written. Unlike one bad input, that ends a batch."""
 
 
+class GreyPictureWarning(UserWarning):
+    """A model that learned from colour was given a picture without any."""
+
+
+NEEDS_COLOUR = (
+    "the model learned from colour pictures, and may miss its objects in grey ones; "
+    "for those, train one with 'boosting: {colour: false}' in a config"
+)
+
+
 @contextlib.contextmanager
 def about(place: object) -> Iterator[None]:
     """Put a file's name, or a place in one, before the message of any error inside the block."""

@@ -20,8 +20,8 @@ from vj.formats.vec import read_vec
 from vj.model.cascade import Feature, Lbp, Learner, Table
 from vj.model.feature_pictures import drawn_feature
 from vj.model.model import Model
+from vj.model.network import Network
 from vj.model.scan_settings import PRESETS
-from vj.model.verifier import Network
 from vj.training.state import Round
 
 _FEATURES_DRAWN = 23
@@ -72,7 +72,7 @@ def _in_words(value: object) -> str:
 
 
 def _network_in_words(network: Network) -> str:
-    weights = sum(layer.arrays()[0].size for layer in network.layers)
+    weights = sum(len(operation.weights) for operation in network.operations)
     return "{}x{} crops, {} layers, {:,} weights".format(*network.crop, len(network.layers), weights)
 
 

@@ -160,14 +160,14 @@ def adaboost(features: Sequence[Feature], windows: Windows, is_object: Array) ->
         weights[is_right] *= beta
 
 
-class Stage(NamedTuple):
-    """A strong classifier. It rejects a window whose votes add up to less than the threshold."""
+class StrongClassifier(NamedTuple):
+    """A stage of the cascade. It rejects a window whose votes add up to less than the threshold."""
 
     stumps: Sequence[Stump]
     threshold: float
 
 
-def cascade_sums(stages: Sequence[Stage], windows: Windows) -> Array:
+def cascade_sums(stages: Sequence[StrongClassifier], windows: Windows) -> Array:
     """Each window's sum in the last stage, or minus infinity if any stage rejects it.
 
     A stage sees only what the earlier ones passed. Nearly all windows are background, and cost only a few stumps.
@@ -203,7 +203,7 @@ def windows_in(image: Array, size: Size, step: float = 1.0) -> tuple[list[tuple[
 
 def train_stage(
     positives: Array, negatives: Array, hit_rate: float, false_alarm_rate: float, most_stumps: int
-) -> Stage:
+) -> StrongClassifier:
     """Add stumps until a threshold that keeps `hit_rate` of the positives passes `false_alarm_rate` of the negatives.
 
     AdaBoost's own threshold, half of all votes, would lose objects that no later stage can bring back. The paper sets
@@ -220,7 +220,7 @@ def train_stage(
         votes += stumps[-1].outputs(windows)
         threshold = float(np.quantile(votes[is_object], 1 - hit_rate, method="lower"))
         if np.mean(votes[~is_object] >= threshold) <= false_alarm_rate or len(stumps) == most_stumps:
-            return Stage(stumps, threshold)
+            return StrongClassifier(stumps, threshold)
 
 
 def train_cascade(
@@ -231,7 +231,7 @@ def train_cascade(
     hit_rate: float = 0.995,
     false_alarm_rate: float = 0.5,
     most_stumps: int = 50,
-) -> list[Stage]:
+) -> list[StrongClassifier]:
     """Train each stage on the positives, (n, height, width), and on as many false alarms of the stages so far.
 
     The stages' rates multiply: ten that keep 99.5% of objects and half of the background keep 95% and 0.1%.
@@ -239,7 +239,7 @@ def train_cascade(
     _, height, width = positives.shape
     background = as_windows(np.concatenate([windows_in(image, (width, height))[1].pixels for image in backgrounds]))
     rng = np.random.default_rng(0)
-    stages: list[Stage] = []
+    stages: list[StrongClassifier] = []
     while len(stages) < most_stages:
         false_alarms = background.pixels[cascade_sums(stages, background) > -np.inf]
         if not len(false_alarms):
@@ -249,7 +249,7 @@ def train_cascade(
     return stages
 
 
-def detect(stages: Sequence[Stage], image: Array, size: Size, scale_factor: float = 1.25) -> Array:
+def detect(stages: Sequence[StrongClassifier], image: Array, size: Size, scale_factor: float = 1.25) -> Array:
     """The windows that pass at any place and scale, as rows of x, y, width and height. One object fires several.
 
     The paper enlarges the features, and then merges windows that overlap. This shrinks the image, as vj does by

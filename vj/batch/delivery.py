@@ -13,7 +13,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import msgspec
 
-from vj.batch.framing import Framing
+from vj.batch.framing import CropShape
 from vj.batch.journal import open_journal
 from vj.batch.labelling import claim_labels, earlier_yolo_classes
 from vj.batch.listing import Listing
@@ -24,7 +24,7 @@ from vj.batch.runner import FileEnd, Job, Result, run
 from vj.batch.sinks import Copies, Crops, Sink
 from vj.batch.tallies import TrackCountsWriter
 from vj.detection.sweep import Finder, as_sweep
-from vj.errors import VjError, WriteError
+from vj.errors import NEEDS_COLOUR, VjError, WriteError
 from vj.formats.detections.label_folders import FOLDER_WRITERS
 from vj.formats.detections.writers import WRITERS, Contents, CountsWriter, Writer
 from vj.formats.files import printable, wrap_os_errors
@@ -121,7 +121,7 @@ class Delivery:
             yield BlurredCopies(copies, wary(self._finder))
         if request.crop is not None:
             yield Crops.claim(
-                outputs, request.crop, self._inputs, classes, Framing(request.crop_margin, request.crop_size)
+                outputs, request.crop, self._inputs, classes, CropShape(request.crop_margin, request.crop_size)
             )
 
     def _beside_output(self, ending: str) -> Path:
@@ -250,6 +250,7 @@ class Delivery:
     def _file_ends(self, results: Iterator[Result], writers: list[Writer]) -> Iterator[FileEnd]:
         """Write the frames' results, and pass on what follows them."""
         last_read = None
+        are_all_grey = True
         for result in results:
             if isinstance(result, FileEnd):
                 if result.error or result.path != last_read:
@@ -260,11 +261,14 @@ class Delivery:
                 for table in self._tables:
                     table.require_no_objection()
             last_read = result.path
+            are_all_grey &= result.found.lacked_colour
             for writer in writers:
                 writer.write(result)
         if last_read is None:
             for table in self._tables:
                 table.objection = VjError(f"{table.path}: stays as it is, since no picture was read")
+        elif are_all_grey:
+            self._progress.warn(f"Note: all pictures are grey, but {NEEDS_COLOUR}.")
 
     def _settings(self) -> dict[str, Any]:
         """All that decides the results."""

@@ -10,7 +10,7 @@ from vj.formats.images import Pixels
 from vj.model.boxes import around
 
 
-class Framing(NamedTuple):
+class CropShape(NamedTuple):
     """With a size, the box is widened to that shape and never stretched, and the picture's edge is repeated."""
 
     margin: float = 0.0

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from vj.batch.framing import Framing
+from vj.batch.framing import CropShape
 from vj.batch.listing import Listing, has_frames
 from vj.formats.files import PathLike
 from vj.formats.frames import Frame
@@ -125,11 +125,11 @@ class Crops:
     folder: OutputFolder
     base: str
     class_folders: dict[str, str]
-    framing: Framing
+    framing: CropShape
 
     @classmethod
     def claim(
-        cls, outputs: Outputs, path: PathLike, inputs: Listing, classes: Sequence[str], framing: Framing
+        cls, outputs: Outputs, path: PathLike, inputs: Listing, classes: Sequence[str], framing: CropShape
     ) -> "Crops":
         """Crops in the folder `path`, if the policy allows them there."""
         class_folders = _folder_names(classes)

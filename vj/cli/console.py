@@ -4,9 +4,10 @@ import contextlib
 import io
 import sys
 import time
+import warnings
 from typing import IO, Any
 
-from vj.errors import WriteError
+from vj.errors import GreyPictureWarning, WriteError
 from vj.formats.outputs.atomic import atomic_write
 from vj.formats.outputs.kinds import FileKind
 from vj.formats.outputs.policy import Outputs
@@ -51,6 +52,7 @@ def tell_differences(heading: str, differences: list[str], progress: Progress) -
 
 def console(quiet: bool = False) -> Progress:
     """A quiet one shows only warnings."""
+    warnings.simplefilter("ignore", GreyPictureWarning)  # A command speaks of that once, if all pictures are grey.
     if quiet:
         return _Warnings()
     return _Bars() if sys.stderr.isatty() else _Lines()

@@ -37,10 +37,6 @@ _ROOM_TO_SETTLE = 0.5
 """The margin of patches whose boxes may be moved."""
 _EYES_ALONE = (100.0, 100.0)
 """The size that an object counts as, if it has only eye points."""
-_SUMMARY = (
-    "{positives:,} positives ({positives_held_out:,} held out) in a {window} window; {backgrounds:,} backgrounds "
-    "({backgrounds_held_out:,} held out) of {background_megapixels:,} megapixels"
-)
 
 
 class _Checked(NamedTuple):
@@ -97,9 +93,43 @@ def prepare(
         _move_in(scratch, Path(output))
 
     dataset = layout.open_dataset(output)
-    of_classes = f", of {len(index.classes)} classes" if len(index.classes) > 1 else ""
-    progress.say(_SUMMARY.format(**dataset.summary()) + of_classes)
+    progress.say(_summary(dataset, _is_for_plain(checked.objects, checked.classes, config)))
     return dataset
+
+
+def _is_for_plain(objects: list[Source], classes: list[str], config: Config) -> bool:
+    has_crops = any(source.annotations is None for source in objects)
+    return len(classes) < 2 and (
+        config.asks_for_plain or has_crops or not any(source.drawn_boxes for source in objects)
+    )
+
+
+def _summary(dataset: Dataset, is_for_plain: bool) -> str:
+    """It accounts for every box."""
+    index = dataset.index
+    labels = [(item.label, entry.held_out) for entry in index.backgrounds for item in entry.truth]
+    objects = [is_held_out for label, is_held_out in labels if label != layout.IGNORED]
+    figures = dataset.summary()
+    if is_for_plain:
+        sentences = [
+            "{positives:,} positives ({positives_held_out:,} held out) in a {window} window; {backgrounds:,} "
+            "backgrounds ({backgrounds_held_out:,} held out) of {background_megapixels:,} megapixels.".format(**figures)
+        ]
+    else:
+        of_classes = f" of {len(index.classes)} classes" if len(index.classes) > 1 else ""
+        pictures = "{backgrounds:,} pictures ({backgrounds_held_out:,} held out)".format(**figures)
+        sentences = [f"{len(objects):,} objects{of_classes} ({sum(objects):,} held out) in {pictures}."]
+    if (misfits := len(objects) - len(index.positives)) > 0:
+        why = f"too small or too oddly shaped for a {figures['window']} window"
+        if is_for_plain:
+            sentences.append(f"{misfits:,} more are left out, as they are {why}.")
+        else:
+            sentences.append(
+                f"The verifier learns all of them, but the contact sheet lacks {misfits:,} that are {why}."
+            )
+    if ignored := len(labels) - len(objects):
+        sentences.append(f"{ignored:,} more are ignored: they are marked so, or are of a class that is not learned.")
+    return " ".join(sentences)
 
 
 def _several(sources: Sources) -> Sequence[PathLike]:
@@ -149,10 +179,7 @@ def _check(
     sized = checks.readable(sorted(objects, key=_by_file_name), findings, workers)
     framing = Framing(window or _window_for(sized), config.dataset)
     checks.check_places(sized, framing, findings)
-    is_plain = len(classes) < 2 and (
-        config.asks_for_plain or not all(source.annotations is not None for source in objects)
-    )
-    if is_plain:  # A verifier takes boxes of any shape.
+    if _is_for_plain(objects, classes, config):  # A verifier takes boxes of any shape.
         findings.notes += checks.shape_notes(sized, framing)
     objects = [source for source, _ in sized]
     scenes = [source for source, _ in checks.readable(scenes, findings, workers)]

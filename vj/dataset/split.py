@@ -13,8 +13,29 @@ _SIDE = 12
 _ALIKE = 0.85
 _BUCKET = 1024
 _SHUFFLES = 8
+_THUMBNAIL = 48
+_GROUND_TOLERANCE = 12
+_PLAIN_RIM = 0.8
+_FEW_SILHOUETTES = 3
 
 Numbers = NDArray[np.intp]
+
+
+def likeness_of(picture: Pixels) -> Pixels:
+    """A small grey picture to tell copies by. A lone object on a plain ground goes by its inside.
+
+    Its outline would outweigh all else, and is alike for any two things of one kind.
+    """
+    small = cv2.resize(picture, (_THUMBNAIL, _THUMBNAIL), interpolation=cv2.INTER_AREA)
+    rim = np.concatenate([small[0], small[-1], small[:, 0], small[:, -1]])
+    ground = np.median(rim)
+    if (np.abs(rim - ground) <= _GROUND_TOLERANCE).mean() >= _PLAIN_RIM:
+        is_object = (np.abs(small - ground) > _GROUND_TOLERANCE).view(np.uint8)
+        inside = cv2.erode(is_object, np.ones((3, 3), np.uint8))
+        if inside.any() and cv2.connectedComponents(is_object)[0] - 1 <= _FEW_SILHOUETTES:
+            x, y, width, height = cv2.boundingRect(inside)
+            small = np.where(inside, small, np.uint8(small[inside > 0].mean()))[y : y + height, x : x + width]
+    return np.asarray(cv2.resize(small, (2 * _SIDE, 2 * _SIDE), interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def _descriptors(windows: Pixels) -> NDArray[np.float32]:
@@ -115,12 +136,18 @@ def hold_out_of_each_class(family: Numbers, classes: Numbers, share: float) -> N
 
 
 def split_positives(
-    windows: Pixels, pictures: Numbers, share: float, classes: Numbers
+    windows: Pixels, pictures: Numbers, likenesses: Pixels, share: float, classes: Numbers
 ) -> tuple[NDArray[np.bool_], Numbers]:
-    """Which objects are held out, and the near-duplicate pairs, which stay together if enough can be held."""
-    twins = near_duplicates(windows)
-    twins = twins[pictures[twins[:, 0]] != pictures[twins[:, 1]]]
-    by_family = hold_out_of_each_class(families(pictures.max() + 1, pictures[twins])[pictures], classes, share)
+    """Which objects are held out, and the pairs of pictures that are near-duplicates. `likenesses` has one a picture.
+
+    Pictures whose objects look alike stay together if enough can then be held out; else near-duplicates do.
+    """
+    by_objects = families(len(likenesses), pictures[near_duplicates(windows)])
+    twins = near_duplicates(likenesses)
+    twins = twins[(twins[:, 0] != twins[:, 1]) & (by_objects[twins[:, 0]] == by_objects[twins[:, 1]])]
     by_picture = hold_out_of_each_class(pictures, classes, share)
-    is_enough = 3 * by_family.sum() >= by_picture.sum() and set(classes[by_family]) >= set(classes[by_picture])
-    return by_family if is_enough else by_picture, twins
+    for family in (by_objects, families(len(likenesses), twins)):
+        held = hold_out_of_each_class(family[pictures], classes, share)
+        if 3 * held.sum() >= by_picture.sum() and set(classes[held]) >= set(classes[by_picture]):
+            return held, twins
+    return by_picture, twins

@@ -13,6 +13,7 @@ from vj.errors import VjError
 from vj.parallel import Workers
 
 MAX_HITS = 5_000_000
+ONE_THREAD = Workers(1)
 
 
 class Candidates(NamedTuple):
@@ -46,7 +47,7 @@ def find_candidates(
     if scanner.needs_colour and not pyramid.has_colour:
         raise ValueError("this cascade needs colour planes")
     pixels = pyramid.pixels(work.octaves)
-    batches = work.batches if pyramid.planes.size else []
+    batches = work.batches if all(pyramid.shape) else []
     counts: list[int] = []
 
     def scan(batch: Batch) -> Survivors:

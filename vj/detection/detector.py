@@ -3,6 +3,7 @@
 import copy
 import functools
 import math
+import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from vj.detection.pipelines import Pipeline, pipeline_for
 from vj.detection.plans import PLANS
 from vj.detection.pyramid import Pyramid
 from vj.detection.scanner import Scanner
+from vj.errors import NEEDS_COLOUR, GreyPictureWarning
 from vj.formats.config_yaml import load_config
 from vj.formats.files import PathLike
 from vj.formats.images import Pixels
@@ -26,6 +28,13 @@ from vj.parallel import Workers
 
 if TYPE_CHECKING:
     from vj.detection.streams import ScannedFrame
+
+
+def warning_if_grey(found: Detections) -> Detections:
+    """Passes them on, and warns the caller of `detect` if their picture lacked the colour that the model needs."""
+    if found.lacked_colour:
+        warnings.warn(NEEDS_COLOUR, GreyPictureWarning, stacklevel=3)
+    return found
 
 
 class Detector:
@@ -66,11 +75,12 @@ class Detector:
 
     def detect(self, image: Pixels | PathLike) -> Detections:
         """`image` is a uint8 grey or BGR array, or a path."""
-        return self.detect_in(Pyramid.of(image, self.needs_colour))
+        return warning_if_grey(self.detect_in(Pyramid.of(image, self.needs_colour)))
 
     def detect_in(self, pyramid: Pyramid) -> Detections:
         """The same for a picture that other detectors may scan too."""
-        return self.reported(self._pipeline.run(pyramid, self._workers))
+        found = self.reported(self._pipeline.run(pyramid, self._workers))
+        return found.replace(lacked_colour=True) if self.needs_colour and pyramid.looks_grey else found
 
     def stream(self, source: PathLike, track: bool = False) -> Iterator["ScannedFrame"]:
         """The frames of a video file, camera:N, pipe:, a named pipe or a network address, each with its objects."""

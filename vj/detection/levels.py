@@ -97,14 +97,23 @@ def octaves_of(shape: tuple[int, ...], count: int) -> list[Octave]:
 
 def stack_octaves(image: Pixels, octaves: list[Octave]) -> Pixels:
     """The image and its halvings in one flat array. With colour, that is three equal parts."""
-    last_start, last_width, last_height = octaves[-1]
     planes = np.atleast_3d(image)
+    pictures = room_for_octaves(planes.shape[2], octaves)
     shape = image.shape[:2]
-    pictures = np.empty((planes.shape[2], last_start + last_width * last_height + SLACK), np.uint8)
     for number, part in enumerate(pictures):
-        first_octave = part[: math.prod(shape)].reshape(shape)
-        first_octave[:] = planes[..., number]
-        resample.halve(part, np.array(octaves, np.int64))
+        part[: math.prod(shape)].reshape(shape)[:] = planes[..., number]
+    return with_halvings(pictures, octaves)
+
+
+def room_for_octaves(planes: int, octaves: list[Octave]) -> Pixels:
+    """A row for each plane."""
+    last_start, last_width, last_height = octaves[-1]
+    return np.empty((planes, last_start + last_width * last_height + SLACK), np.uint8)
+
+
+def with_halvings(pictures: Pixels, octaves: list[Octave]) -> Pixels:
+    """Fill that room from its first octaves, and flatten it."""
+    resample.halve(pictures, np.array(octaves, np.int64))
     return pictures.ravel()
 
 

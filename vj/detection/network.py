@@ -1,119 +1,62 @@
-"""Run one of the verifier's networks on crops. This module owns the memory and the kernels' tables."""
+"""Run one of the verifier's networks on boxes. This module owns the memory and the kernels' tables."""
 
-import math
 import threading
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from vj.detection.cropping import Octaves, crop_grid
 from vj.detection.scanner import aligned
-from vj.kernels.activations import rectify
-from vj.kernels.crops import COLOURS, Packed, standardise
-from vj.kernels.products import Floats, Offsets, multiply
-from vj.model.verifier import Network, Shape
-
-_BATCH = 12
-"""So few crops keep their activations in the second cache."""
-
-
-class Stage(NamedTuple):
-    """One layer's memory for a batch of crops. A pixel is one position of the layer's output, in one crop."""
-
-    inputs: Floats
-    """Flat. For a convolution, each crop has a border of zeros."""
-    interior: Offsets
-    """Where the pixels of the layer before go in `inputs`."""
-    patches: Offsets
-    """(pixels,): where each pixel's patch starts in `inputs`."""
-    taps: Offsets
-    """(weights' rows,): each input's place within a patch."""
-    sums: Floats
-    """(pixels, channels)."""
-    sum_rows: Offsets
-    """(pixels,): where each starts in the flattened `sums`."""
-
-
-def offsets(*axes: tuple[int, int], start: int = 0) -> Offsets:
-    """The flat offsets of a grid whose axes are given as (count, stride), the slowest first."""
-    grid = np.array([start])
-    for count, stride in axes:
-        grid = np.add.outer(grid, np.arange(count) * stride).ravel()
-    return grid.astype(np.uint32)
-
-
-def lay_out(crop: tuple[int, int], layers: Sequence[tuple[int, int]], batch: int) -> list[Stage]:
-    """Memory for `batch` crops to pass through layers that are given as (channels, stride)."""
-    stages: list[Stage] = []
-    source = Shape(crop[1], crop[0], COLOURS)
-    for channels, stride in layers:
-        target = source.after(channels, stride)
-        border = 1 if stride else 0
-        padded = Shape(source.height + 2 * border, source.width + 2 * border, source.channels)
-        size = math.prod(padded)
-        # A crop comes as one plane a colour. All later activations keep a pixel's channels together.
-        column = source.channels if stages else 1
-        row = column * padded.width
-        channel = 1 if stages else padded.height * padded.width
-        patch_height, patch_width = (3, 3) if stride else source[:2]
-        pixels = batch * target.height * target.width
-        stage = Stage(
-            inputs=aligned(batch * size, np.float32),
-            interior=offsets(
-                (batch, size), (source.height, row), (source.width, column), start=border * (row + column)
-            ),
-            patches=offsets((batch, size), (target.height, stride * row), (target.width, stride * column)),
-            taps=offsets((patch_height, row), (patch_width, column), (source.channels, channel)),
-            sums=aligned(pixels * channels, np.float32).reshape(pixels, channels),
-            sum_rows=offsets((pixels, channels)),
-        )
-        stages.append(stage)
-        source = target
-    return stages
-
-
-def feed(stage: Stage, crops: Packed, crop: tuple[int, int]) -> None:
-    """Standardise crops of that width and height into the first stage."""
-    width, height = crop
-    planes = stage.inputs.reshape(-1, COLOURS, height + 2, width + 2)
-    standardise(crops, width, planes, np.empty(width * height, np.float32))
-
-
-def aligned_copy(array: NDArray[np.floating]) -> Floats:
-    """As float32 that starts on a cache line, so that no vector of it straddles two."""
-    copy = aligned(array.size, np.float32).reshape(array.shape)
-    copy[...] = array
-    return copy
+from vj.kernels.crops import VIEW, WARP, Packed, take_in
+from vj.kernels.grouping import Boxes
+from vj.kernels.network import BATCH, Bytes, run_steps
+from vj.kernels.steps import Runnable
+from vj.kernels.verdicts import Verdicts, look
+from vj.model.network import Network
+from vj.model.network_table import table_of
 
 
 class Inference:
-    """A validated network, ready to run. Safe to share between threads."""
+    """A network, ready to run. Safe to share between threads. `kept` are the tensors that `tensors` gives."""
 
-    def __init__(self, network: Network) -> None:
-        self._crop = network.crop
-        self._layers = [(layer.channels, layer.stride) for layer in network.layers]
-        arrays = [layer.arrays() for layer in network.layers]
-        self._weights = [aligned_copy(weights) for weights, _ in arrays]
-        self._biases = [biases for _, biases in arrays]
-        self._memory = threading.local()
+    def __init__(self, network: Network, kept: Sequence[int] = ()) -> None:
+        table = table_of(network, kept)
+        plan = table.plan
+        self._kept = [plan.tensors[number] for number in kept]
+        weights = aligned(len(table.weights), np.int8)
+        weights[:] = table.weights
+        patches = np.concatenate([plan.patches(step, BATCH) for step in plan.steps])
+        targets = np.concatenate([plan.pixels(step.target, BATCH) for step in plan.steps])
+        runnable = Runnable(table.steps, weights, table.constants, patches, targets, plan.slab)
+        self._network = runnable, table.intake, table.readout, crop_grid(network.crop)
+        self._slab = plan.slab
+        self._area = network.crop[0] * network.crop[1]
+        self._local = threading.local()
 
-    def outputs(self, crops: Packed) -> Floats:
-        """(crops, the last layer's channels). A crop's outputs do not depend on the other crops."""
-        if not hasattr(self._memory, "stages"):
-            self._memory.stages = lay_out(self._crop, self._layers, _BATCH)
-        outputs = np.empty((len(crops), len(self._biases[-1])), np.float32)
-        for first in range(0, len(crops), _BATCH):
-            outputs[first : first + _BATCH] = self._forward(self._memory.stages, crops[first : first + _BATCH])
-        return outputs
+    def look(self, octaves: Octaves, boxes: Boxes, verdicts: Verdicts, number: int = 0, mirrored: bool = False) -> None:
+        """Fill in each box's verdict, which does not depend on the other boxes. The last columns are for classes."""
+        look(*octaves, boxes, number, -1 if mirrored else 1, self._network, self._memory(), verdicts)
 
-    def _forward(self, stages: list[Stage], crops: Packed) -> Floats:
-        feed(stages[0], crops, self._crop)
-        for number, stage in enumerate(stages):
-            pixels = len(stage.patches) // _BATCH * len(crops)
-            patches = stage.patches[:pixels]
-            multiply(stage.sums.ravel(), stage.sum_rows, stage.inputs, patches, stage.taps, self._weights[number])
-            if number + 1 < len(stages):
-                following = stages[number + 1]
-                rectify(stage.sums, self._biases[number], following.inputs, following.interior[:pixels])
-        return stages[-1].sums[: len(crops)] + self._biases[-1]
+    def tensors(self, crops: Packed, out: Bytes) -> None:
+        """Write each crop's kept tensors to its row of `out`, end to end and without borders. Changes `crops`."""
+        runnable, intake, _, _ = self._network
+        slabs, words, *_ = self._memory()
+        for first in range(0, len(crops), BATCH):
+            batch = crops[first : first + BATCH]
+            take_in(batch, intake, self._slab, words)
+            run_steps(runnable, len(batch), slabs)
+            start = 0
+            for tensor in self._kept:
+                height, width, channels = tensor.shape
+                rows = slabs.reshape(BATCH, -1)[: len(batch), tensor.corner() :][:, : height * tensor.pitch]
+                pixels = rows.reshape(len(batch), height, -1)[..., : width * channels].reshape(len(batch), -1)
+                out[first : first + BATCH, start : start + pixels.shape[1]] = pixels
+                start += pixels.shape[1]
+
+    def _memory(self) -> tuple[Any, ...]:
+        if not hasattr(self._local, "memory"):
+            slabs = aligned(BATCH * self._slab, np.uint8)
+            crops = aligned(BATCH * self._area, np.int32).reshape(BATCH, -1)
+            self._local.memory = slabs, slabs.view(np.int32), crops, np.empty(BATCH, VIEW), np.empty(1, WARP)
+        return self._local.memory

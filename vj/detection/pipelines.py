@@ -5,18 +5,17 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-from msgspec.structs import replace
 
 from vj.detection.candidates import Candidates, find_candidates
 from vj.detection.levels import Work
 from vj.detection.plans import PLANS, Sizes
 from vj.detection.plans.pyramid import PyramidPlan
-from vj.detection.proposals import propose, window_sizes, work_for
+from vj.detection.proposals import Proposer
 from vj.detection.pyramid import Pyramid
 from vj.detection.scanner import Scanner
-from vj.detection.suppression import Scores
 from vj.errors import SettingError
-from vj.kernels.grouping import Boxes
+from vj.kernels.grouping import Boxes, Scores
+from vj.kernels.merging import CLASS, NEIGHBOURS, SCORE
 from vj.model.boxes import clipped, resized
 from vj.model.detections import Detections
 from vj.model.model import Model
@@ -25,7 +24,7 @@ from vj.model.verifier import Verifier
 from vj.parallel import Workers
 
 if TYPE_CHECKING:
-    from vj.detection.verification import Judged
+    from vj.detection.verification import Looks
 
 MAX_ENLARGEMENT = 8
 
@@ -103,55 +102,46 @@ class VerifiedPipeline:
     """Cascades propose, and the verifier scores, classifies and corrects."""
 
     def __init__(self, model: Model, verifier: Verifier, scanners: Sequence[Scanner], settings: ScanSettings) -> None:
-        from vj.detection.verification import Verification
+        from vj.detection.verification import Effort, Verification
 
         if PLANS[settings.plan] is not PyramidPlan or settings.drop_stages:
             raise SettingError("other scan plans and dropped stages are for plain cascades; this model has a verifier")
+        self.proposer = Proposer(scanners, settings, model.box, verifier.merging.same_proposal)
         share, _ = model.box
         for scanner in scanners:
-            least = window_sizes(scanner.window, settings, 0).min_width * share
+            least = self.proposer.window_sizes(scanner.window, 0).min_width * share
             _check_sizes(least, math.inf, scanner.window[0] * share)
         _check_sizes(settings.min_size or 0, settings.max_size or math.inf, 0)
-        self._scanners = scanners
         self._settings = settings
         self._labels = np.array(model.classes or [""], object)
-        self._in_colour = verifier.in_colour
-        self.verifier = replace(
-            verifier,
-            shortlist=settings.shortlist or verifier.shortlist,
-            judge_looks=settings.looks or verifier.judge_looks,
-        )
-        self._verification = Verification(self.verifier)
+        self._effort = Effort.of(settings)
+        self._verification = Verification(verifier)
         self.needs_colour = verifier.in_colour or any(scanner.needs_colour for scanner in scanners)
 
     def run(self, pyramid: Pyramid, workers: Workers) -> Detections:
         """Every object, whatever its score."""
-        proposals = self.proposals(pyramid, workers)
-        verified = self._verification.verify(pyramid.picture(self._in_colour), proposals.boxes)
+        proposals = self.proposer.propose(pyramid, workers)
+        objects = self._verification.verify(pyramid, proposals.boxes, self._effort, workers)
         found = Detections.of(
-            clipped(verified.boxes, pyramid.shape),
-            self._verification.calibrated(verified).round(4),
-            labels=self._labels[verified.classes],
-            neighbours=verified.neighbours,
+            clipped(objects[:, :4], pyramid.shape),
+            objects[:, SCORE].round(4),
+            labels=self._labels[objects[:, CLASS].astype(np.intp)],
+            neighbours=objects[:, NEIGHBOURS],
             windows=proposals.windows,
             learners_evaluated=proposals.learners_evaluated,
         )
-        widths = found.boxes[:, 2]
-        return found.pick(
-            (widths >= (self._settings.min_size or 0)) & (widths <= (self._settings.max_size or math.inf))
-        )
+        least, most = self._settings.min_size, self._settings.max_size
+        if least or most:
+            return found.pick((found.boxes[:, 2] >= (least or 0)) & (found.boxes[:, 2] <= (most or math.inf)))
+        return found
 
     def work(self, shape: tuple[int, ...], window: tuple[int, int]) -> Work:
         """The levels that the cascade with that window scans."""
-        return work_for(shape, window, self._settings)
+        return self.proposer.work(shape, window)
 
-    def proposals(self, pyramid: Pyramid, workers: Workers) -> Detections:
-        """What the cascades hand to the verifier."""
-        return propose(self._scanners, pyramid, self._settings, workers)
-
-    def looks(self, pyramid: Pyramid, proposals: Boxes) -> list["Judged"]:
-        """What the verifier makes of them, before merging."""
-        return self._verification.looks(pyramid.picture(self._in_colour), proposals)
+    def looks(self, pyramid: Pyramid, proposals: Boxes) -> "Looks":
+        """What the verifier makes of some proposals, before merging."""
+        return self._verification.looks(pyramid, proposals, self._effort)
 
 
 def _check_sizes(least: float, most: float, unscaled: float) -> None:

@@ -1,40 +1,81 @@
-"""One picture and its halvings, made once and shared by every cascade that scans it."""
+"""One picture and its halvings, made once and shared by every cascade and network that looks at it."""
 
-from vj.detection.levels import Octave, stack_octaves
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from vj.detection.levels import Octave, room_for_octaves, stack_octaves, with_halvings
 from vj.formats.files import PathLike
 from vj.formats.images import Pixels, as_bgr, as_image, as_planes, grey_of
+from vj.kernels.crops import split_colours
+
+if TYPE_CHECKING:
+    from vj.detection.cropping import Octaves
+
+_SAMPLED = 20
+_NO_TINT = 128
+_FAINT_TINT = 2
+"""Compression leaves this much in a grey picture."""
 
 
 class Pyramid:
-    """`planes` are grey or YCrCb, as `as_planes` gives them. The scanner resamples each level from an octave."""
+    """`image` is grey or YCrCb, as `as_planes` gives it, or else BGR. Each level is resampled from an octave."""
 
-    def __init__(self, planes: Pixels, bgr: Pixels | None = None) -> None:
-        self.planes = planes
-        self.shape = planes.shape[:2]
-        self._bgr = bgr
+    def __init__(self, image: Pixels, is_bgr: bool = False) -> None:
+        self.shape = image.shape[:2]
+        self.has_colour = image.ndim == 3
+        """A grey cascade reads only the first of the three planes."""
+        self._image = image
+        self._is_bgr = is_bgr
         self._stacked: Pixels | None = None
         self._depth = 0
+        self._for_crops: dict[bool, Octaves] = {}
 
     @classmethod
     def of(cls, image: Pixels | PathLike, colour: bool) -> "Pyramid":
         """Of a file, or of a grey, BGR or BGRA array."""
         image = as_image(image, colour)
-        return cls(as_planes(image, colour), image[..., :3] if colour and image.shape[2:] in ((3,), (4,)) else None)
+        if colour and image.size and image.shape[2:] in ((3,), (4,)):
+            return cls(image[..., :3], is_bgr=True)
+        return cls(as_planes(image, colour))
 
     @property
-    def has_colour(self) -> bool:
-        """A grey cascade reads only the first of the three planes."""
-        return self.planes.ndim == 3
+    def planes(self) -> Pixels:
+        """Grey or YCrCb."""
+        return as_planes(self._image, colour=True) if self._is_bgr else self._image
 
-    def picture(self, colour: bool) -> Pixels:
-        """Grey or BGR, as the verifier sees it."""
-        if not colour or not self.has_colour or not self.planes.size:
-            return grey_of(self.planes)
-        return as_bgr(self.planes) if self._bgr is None else self._bgr
+    @property
+    def _bgr(self) -> Pixels:
+        return self._image if self._is_bgr else as_bgr(self._image)
+
+    @property
+    def looks_grey(self) -> bool:
+        """Judged by a sample of its pixels. An empty picture does not."""
+        if not all(self.shape) or not self.has_colour:
+            return all(self.shape)
+        sample = self._image[:: self.shape[0] // _SAMPLED + 1, :: self.shape[1] // _SAMPLED + 1]
+        untinted = sample[..., :1] if self._is_bgr else _NO_TINT
+        return bool(np.abs(sample[..., 1:].astype(np.int16) - untinted).max() <= _FAINT_TINT)
+
+    def for_crops(self, colour: bool) -> "Octaves":
+        """What the verifier sees. The picture must not be empty."""
+        from vj.detection.cropping import stack_pictures  # It imports cv2, which a plain grey cascade can do without.
+
+        colour = colour and self.has_colour
+        if colour not in self._for_crops:
+            picture = self._bgr if colour else grey_of(self.planes)
+            self._for_crops[colour] = stack_pictures([picture])
+        return self._for_crops[colour]
 
     def pixels(self, octaves: list[Octave]) -> Pixels:
-        """A flat array that holds at least these octaves."""
+        """A flat array of planes that holds at least these octaves."""
         if self._stacked is None or len(octaves) > self._depth:
-            self._stacked = stack_octaves(self.planes, octaves)
+            if self._is_bgr:
+                planes = room_for_octaves(3, octaves)
+                split_colours(self.for_crops(colour=True).pixels, math.prod(self.shape), planes)
+                self._stacked = with_halvings(planes, octaves)
+            else:
+                self._stacked = stack_octaves(self._image, octaves)
             self._depth = len(octaves)
         return self._stacked

@@ -19,11 +19,11 @@ from vj.kernels.integral import tilted_scratch_size
 from vj.kernels.lanes import LANES
 from vj.kernels.packing import packed_size
 from vj.kernels.program import (
+    COLOUR_KIND,
     COLOUR_PLANES,
-    COLOURS,
     COUNTS,
+    GRADIENT_KIND,
     GRADIENT_PLANES,
-    GRADIENTS,
     HIT,
     SPAN,
     Buffers,
@@ -45,6 +45,8 @@ _MAX_AREA_OF_32_BIT_SQUARES = 2**32 // 255**2
 _MAX_PACKED_AREA = 4096
 _PACKED_AFTER = 1 / 14
 """Windows are first packed after this many learners for each of their pixels."""
+_PACKING_COST = 1 / 16
+"""Packing a window takes as long as this many learners, for each of its pixels in each plane."""
 _REPACKED_AFTER = 5
 """They are packed again after this many times the learners at the last packing."""
 _FIRST_HITS = 4096
@@ -137,10 +139,10 @@ def tile_layout(window: tuple[int, int], step: float, tilted: bool, kinds: int) 
     if width * height > _MAX_AREA_OF_32_BIT_SQUARES:
         high_squares_start = size
         size += plane
-    if kinds & GRADIENTS:
+    if kinds & GRADIENT_KIND:
         gradients_start = size
         size += GRADIENT_PLANES * plane
-    if kinds & COLOURS:
+    if kinds & COLOUR_KIND:
         colours_start = size
         size += COLOUR_PLANES * plane
     if tilted:
@@ -193,7 +195,7 @@ class Scanner:
         self._kinds = int(self._flat.runs["opens"].sum())
         self._opening_runs = np.flatnonzero(self._flat.runs["opens"]).tolist()
         self._first_opening = min(self._opening_runs, default=math.inf)
-        self.needs_colour = bool(self._kinds & COLOURS)
+        self.needs_colour = bool(self._kinds & COLOUR_KIND)
         self._bound: dict[tuple[float, float], tuple[Layout, Program]] = {}
         self._rules: dict[tuple[float, float, bool, int], Rules] = {}
 
@@ -232,9 +234,11 @@ class Scanner:
     def _packings(self, scale: float) -> list[int]:
         """The runs before which windows are packed, which costs by their area and pays once they thin out."""
         area = math.prod(scaled_window(self.window, scale))
-        if area > _MAX_PACKED_AREA or self._is_tilted:
-            return []
         runs = self._flat.runs
+        planes = 1 + GRADIENT_PLANES * bool(self._kinds & GRADIENT_KIND) + COLOUR_PLANES * self.needs_colour
+        is_short = runs["learners"].sum() < area * (_PACKED_AFTER + planes * _PACKING_COST)
+        if area > _MAX_PACKED_AREA or self._is_tilted or is_short:
+            return []
         ends = self._flat.stage_ends[:-1]
         learners_so_far = np.cumsum(runs["learners"])[ends - 1]
         packings: list[int] = []

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vj.kernels.components import connect, drop_enclosed, drop_overshadowed
-from vj.kernels.grouping import Boxes, Cells, Indices, lay_grid, merge_groups, suppress_non_maxima
+from vj.kernels.grouping import Boxes, Grid, Indices, Scores, lay_grid, merge_groups, suppress_non_maxima
 
 SAME_OBJECT = 0.35
 """Intersection over union above which a window joins a better one."""
@@ -15,8 +15,6 @@ NESTED = 0.65
 VOTES = 8
 """How many of a group's best windows add up to its score."""
 OPENCV_EPS = 0.2
-
-Scores = NDArray[np.float64]
 
 
 class Grouped(NamedTuple):
@@ -37,13 +35,12 @@ def ungrouped(boxes: Boxes, scores: Scores) -> Grouped:
     return Grouped(boxes, scores, np.ones(len(boxes), np.intp))
 
 
-def _grid(points: Boxes, near: Boxes, far: Boxes) -> tuple[Cells, Cells, Indices]:
-    """The kernels' `cells`, `keys` and `by_key`, for boxes that look for `points` from their `near` to `far` corner."""
-    cells = np.empty((len(points), 4), np.int64)
-    keys = np.empty(len(points), np.int64)
-    lay_grid(np.ascontiguousarray(points), np.ascontiguousarray(near), np.ascontiguousarray(far), cells, keys)
-    by_key = keys.argsort()
-    return cells, keys[by_key], by_key
+def _grid(points: Boxes, near: Boxes, far: Boxes) -> Grid:
+    """For boxes that look for `points` from their `near` to their `far` corner."""
+    grid = Grid.of(len(points))
+    np.concatenate([near, far, points], axis=1, out=grid.reaches)
+    lay_grid(grid, len(points))
+    return grid
 
 
 def _corners_and_sizes(boxes: Boxes) -> tuple[Boxes, Boxes]:
@@ -57,9 +54,7 @@ def suppressors_of(boxes: Boxes, least: float, nested: bool = False) -> Indices:
     """
     suppressors = np.arange(len(boxes))
     if len(boxes) > 1:
-        corners, sizes = _corners_and_sizes(boxes)
-        grid = _grid(points=corners + sizes / 2, near=corners, far=corners + sizes)
-        suppress_non_maxima(boxes, *grid, least, nested, suppressors)
+        suppress_non_maxima(np.ascontiguousarray(boxes, np.float64), least, nested, Grid.of(len(boxes)), suppressors)
     return suppressors
 
 
@@ -93,7 +88,7 @@ def _connected_sets(boxes: Boxes, scores: Scores, *, reach: Boxes, by_edges: boo
     """
     corners, _ = _corners_and_sizes(boxes)
     parents = np.arange(len(boxes))
-    connect(boxes, *_grid(corners, corners - reach, corners + reach), by_edges, limit, parents)
+    connect(boxes, _grid(corners, corners - reach, corners + reach), by_edges, limit, parents)
     _, labels, counts = np.unique(parents, return_inverse=True, return_counts=True)
     best_scores = np.full(len(counts), -np.inf)
     np.maximum.at(best_scores, labels, scores)
@@ -120,7 +115,7 @@ def _without_enclosed(groups: Grouped, eps: float) -> Grouped:
         margins = np.rint(sizes * eps)
         near = corners - margins
         far = corners + sizes + margins
-        drop_enclosed(groups.boxes, *_grid(corners, near, far), np.hstack([near, far]), groups.counts, kept)
+        drop_enclosed(groups.boxes, _grid(corners, near, far), np.hstack([near, far]), groups.counts, kept)
     return groups.pick(kept)
 
 
@@ -141,5 +136,5 @@ def without_overshadowed(groups: Grouped, least: float) -> Grouped:
     kept = np.ones(len(groups.scores), bool)
     if len(kept):
         corners, sizes = _corners_and_sizes(groups.boxes)
-        drop_overshadowed(groups.boxes, *_grid(corners, corners - sizes, corners + sizes), groups.scores, least, kept)
+        drop_overshadowed(groups.boxes, _grid(corners, corners - sizes, corners + sizes), groups.scores, least, kept)
     return groups.pick(kept)

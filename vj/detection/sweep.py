@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from vj.detection.detector import Detector
+from vj.detection.detector import Detector, warning_if_grey
 from vj.detection.pyramid import Pyramid
 from vj.detection.suppression import NESTED, SAME_OBJECT, suppressors_of
 from vj.detection.turning import parse_angles, turned, turned_back
@@ -66,7 +66,7 @@ class Sweep:
         centres = found.boxes[:, :2] + found.boxes[:, 2:] / 2
         is_inside = ((centres >= 0.5) & (centres <= np.subtract(planes.shape[1::-1], 0.5))).all(axis=1)
         best = self._elected(_one_for_each_model(found.pick(is_inside).best_first()))
-        return best.replace(boxes=clipped(best.boxes, planes.shape))
+        return warning_if_grey(best.replace(boxes=clipped(best.boxes, planes.shape)))
 
     def _found_in_each_view(self, planes: Pixels) -> Iterator[Detections]:
         for angle in self.angles if planes.size else ():

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vj.batch.runner import FileEnd, Job, Result, run
-from vj.errors import SettingError, VjError, listed, raise_together
+from vj.errors import NEEDS_COLOUR, SettingError, VjError, listed, raise_together
 from vj.evaluation.assessment import Assessment, Matched, pooled_curve
 from vj.evaluation.classes import agree_on_classes, classes_of_models, with_true_classes
 from vj.evaluation.fingerprints import Memory
@@ -133,6 +133,8 @@ def _run(
     ends = progress.track("Detecting", filter(is_end, results), len(pictures))
     raise_together([end.error for end in ends if isinstance(end, FileEnd) and end.error] + problems)
     found, fingerprints = zip(*findings, strict=True)
+    if all(objects.lacked_colour for objects in found):
+        progress.warn(f"Note: all pictures are grey, but {NEEDS_COLOUR}.")
     paths = [picture.path for picture in pictures]
     return list(found), TrainedOn.among(paths, fingerprints, memories) if memories else None
 

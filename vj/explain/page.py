@@ -11,6 +11,7 @@ from vj.explain import figures
 from vj.explain.story import Box, Story
 from vj.explain.window import Window
 from vj.formats.images import Pixels, encode_image, grey_of
+from vj.kernels.verdicts import FIRST_CLASS, FIT, LOOK, NEAR, Verdicts
 from vj.model.cascade import Haar, features_of
 from vj.model.detections import Detections
 
@@ -50,7 +51,7 @@ def page(story: Story, title: str, box: Box | None) -> bytes:
         windows=[_sums(name, window) for name, window in shown.items()],
         unmerged=picture_with(story.unmerged, Detections.of()),
         merged=picture_with(_NO_BOXES, story.found),
-        looks=[picture_with(look.boxes, Detections.of()) for look in story.looks[-1:]],
+        looks=[picture_with(_last_look(story)[:, :4], Detections.of())] if story.looks else [],
         verdicts=_verdicts(story),
     )
 
@@ -112,17 +113,24 @@ def _sums(name: str, window: Window) -> dict[str, Any]:
     }
 
 
+def _last_look(story: Story) -> Verdicts:
+    if story.looks is None:
+        return np.empty((0, FIRST_CLASS))
+    judged = story.looks.judged
+    return judged[judged[:, LOOK] == judged[:, LOOK].max(initial=0)]
+
+
 def _verdicts(story: Story) -> list[dict[str, Any]]:
-    if not story.looks:
-        return []
-    look = story.looks[-1]
-    names = story.detector.model.classes or ("",)
+    verdicts = _last_look(story)
+    model = story.detector.model
+    combinations = model.verifier.combinations if model.verifier else ()
+    names = [*model.classes, *(" and ".join(model.classes[label] for label in labels) for labels in combinations)]
     return [
         {
-            "box": ",".join(f"{number:.0f}" for number in look.boxes[number]),
-            "near": f"{look.near[number]:.1%}",
-            "fit": f"{look.fit[number]:.1%}",
-            "label": f"{names[look.classes[number].argmax()]} {look.classes[number].max():.1%}" if names[1:] else "",
+            "box": ",".join(f"{number:.0f}" for number in verdict[:4]),
+            "near": f"{verdict[NEAR]:.1%}",
+            "fit": f"{verdict[FIT]:.1%}",
+            "label": f"{names[verdict[FIRST_CLASS:].argmax()]} {verdict[FIRST_CLASS:].max():.1%}" if names[1:] else "",
         }
-        for number in np.argsort(-look.near * look.fit)[:_VERDICTS_SHOWN]
+        for verdict in verdicts[np.argsort(-verdicts[:, NEAR] * verdicts[:, FIT])[:_VERDICTS_SHOWN]]
     ]

@@ -6,10 +6,11 @@ from numpy.typing import NDArray
 from vj.detection.detector import Detector
 from vj.detection.pipelines import VerifiedPipeline
 from vj.detection.pyramid import Pyramid
-from vj.detection.verification import Judged
+from vj.detection.verification import Looks
 from vj.explain.survey import Survey
 from vj.explain.window import Window
 from vj.formats.images import Pixels
+from vj.kernels.verdicts import NEAR
 from vj.model.boxes import overlaps, resized
 from vj.model.detections import Detections
 from vj.parallel import Workers
@@ -38,10 +39,10 @@ class Story:
             Survey(cascade, pyramid, pipeline.work(pyramid.shape, cascade.window), detector.model.box)
             for cascade in cascades
         ]
-        self.looks: list[Judged] = []
+        self.looks: Looks | None = None
         """Those of the verifier, if there is one."""
         if isinstance(pipeline, VerifiedPipeline):
-            self.unmerged = pipeline.proposals(pyramid, workers).boxes
+            self.unmerged = pipeline.proposer.propose(pyramid, workers).boxes
             self.looks = pipeline.looks(pyramid, self.unmerged)
         else:
             self.unmerged = resized(pipeline.candidates(pyramid, workers).boxes, detector.model.box)
@@ -108,17 +109,17 @@ class Story:
 
     def _after_the_cascade(self, box: Box) -> str:
         fits = overlaps(self.unmerged, box[None])[:, 0]
-        if not self.detector.model.verifier:
+        if self.looks is None:
             count = int((fits >= _SAME_OBJECT).sum())
             if 0 < count <= (self.detector.settings.min_neighbors or 0):
                 return self._too_few(count)
             return "Lost in merging: windows on it passed the cascade, but went into a better box that overlaps it."
         if fits.max(initial=0) < _NEAR:
             return (
-                f"Lost among the proposals: a window on it passed the cascade, but is not one of the best "
-                f"{len(self.unmerged)}. Try --preset thorough."
+                "Lost among the proposals: a window on it passed the cascade, but by less than the preset asks, or "
+                "beside a better one. Try --preset thorough."
             )
-        near = self.looks[0].near[fits >= _NEAR].max()
+        near = self.looks.screened[fits >= _NEAR, NEAR].max()
         return (
             f"Lost by the verifier: it was proposed, the screen put the chance of an object there at {near:.1%}, "
             "and no box that the judge kept lies on it."

@@ -1,39 +1,53 @@
-"""A model as one C file: the runtime in runtime.c, with the model's numbers written into it as constants."""
+"""A model as one C file: the sections in runtime/, joined, with the model's numbers written in as constants."""
 
 import io
 import re
-import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import astuple
 
-from vj.detection import proposals, verification
+from vj.detection import candidates, proposals, suppression
 from vj.detection.detector import Detector
 from vj.detection.plans import PLANS
+from vj.detection.plans.pyramid import EDGE
+from vj.detection.verification import combination_pairs
+from vj.formats.images.reading import MAX_PIXELS, MAX_SIDE
 from vj.formats.tables import TableWriter, label_as_text
+from vj.kernels import crops, grouping, steps
 from vj.kernels.program import LEAF
 from vj.model.cascade import CHANNELS, Cascade, Feature, Lbp, Table, Tree
 from vj.model.model import Model
-from vj.model.verifier import MOST_LOOKS, Network
+from vj.model.network import Network
+from vj.model.network_table import table_of
+from vj.model.scan_settings import MOST_LOOKS, ScanSettings
+from vj.model.verifier import Verifier
 
-_RUNTIME = Path(__file__).with_name("runtime.c")
+_RUNTIME = Path(__file__).with_name("runtime")
+_SECTIONS = (
+    *("compiler", "model", "arena", "boxes", "pyramid", "plans", "integrals", "cascade", "scan", "suppression"),
+    *("crops", "dots", "network", "verdicts", "merging", "detect", "program"),
+)
 _TILTED_PLANE = len(CHANNELS)
 _CONSTANTS = {
-    "LEAST_AGREEMENT": verification.LEAST_AGREEMENT,
-    "LIKELY": verification.LIKELY,
-    "MOST_GROWTH": proposals.MOST_GROWTH,
+    "BEYOND_MAX_SIZE": proposals.BEYOND_MAX_SIZE,
+    "CROP_OCTAVES": crops.OCTAVES,
+    "EDGE": EDGE,
+    "FRACTION_BITS": crops.FRACTION_BITS,
+    "GAIN_BITS": crops.GAIN_BITS,
+    "LEAST_WEIGHT": grouping.LEAST_WEIGHT,
+    "LONGEST_SIDE": MAX_SIDE,
+    "MOST_HITS": candidates.MAX_HITS,
     "MOST_LOOKS": MOST_LOOKS,
-    "MOST_RIVALS": verification.MOST_RIVALS,
-    "NESTED": verification.NESTED,
-    "NESTED_DOUBT": verification.NESTED_DOUBT,
-    "LEAST_NEAR": verification.LEAST_NEAR,
-    "LEAST_SCORE": verification.LEAST_SCORE,
-    "SAME_BOX": verification.SAME_BOX,
-    "SAME_OBJECT": verification.SAME_OBJECT,
-    "SAME_PROPOSAL": proposals.SAME_PROPOSAL,
-    "PROPOSAL_SHARE": proposals.BOX_SHARE,
-    "WINDOWS_PER_PROPOSAL": proposals.WINDOWS_PER_PROPOSAL,
+    "MOST_PIXELS": MAX_PIXELS,
+    "MULTIPLIER_BITS": steps.MULTIPLIER_BITS,
+    "NESTED": suppression.NESTED,
+    "OCTAVE_REACH": crops.OCTAVE_REACH,
+    "OPENCV_EPS": suppression.OPENCV_EPS,
+    "OUTSIDE": crops.OUTSIDE,
+    "SAME_OBJECT": suppression.SAME_OBJECT,
+    "VOTES": suppression.VOTES,
 }
 
 
@@ -47,7 +61,7 @@ def encode_c(model: Model, preset: str, prefix: str) -> str:
     """The source, which scans as that preset does."""
     detector = Detector(model, preset, jobs=1)
     cascades = (detector.cascade, *model.more_cascades)
-    parts = [f"#define {name} {value}" for name, value in _CONSTANTS.items()]
+    parts = [f"#define VJ_{name} {value}" for name, value in _CONSTANTS.items()]
     initialisers = [_cascade(cascade, f"CASCADE_{number}", parts) for number, cascade in enumerate(cascades)]
     parts.append(_array("Cascade", "CASCADES", initialisers))
     labels = model.classes or ("",)
@@ -64,11 +78,13 @@ def encode_c(model: Model, preset: str, prefix: str) -> str:
         "box_width": model.box[0],
         "box_height": model.box[1],
         **_scan_fields(detector),
-        **_verifier_fields(detector, parts),
+        "verifier": _verifier(model.verifier, detector.settings, parts) if model.verifier else "NULL",
     }
     lines = "".join(f"    {value}, /* {name} */\n" for name, value in fields.items())
     parts.append(f"static const Model MODEL = {{\n{lines}}};")
-    return _RUNTIME.read_text().replace("PREFIX_", f"{prefix}_").replace("/* MODEL DATA */", "\n".join(parts))
+    interface, *sections = ((_RUNTIME / f"{name}.c").read_text() for name in ("interface", *_SECTIONS))
+    source = "\n".join([interface, "#ifndef VJ_HEADER_ONLY", *sections, "#endif /* VJ_HEADER_ONLY */\n"])
+    return source.replace("PREFIX_", f"{prefix}_").replace("/* MODEL DATA */", "\n".join(parts))
 
 
 def _scan_fields(detector: Detector) -> dict[str, object]:
@@ -90,43 +106,34 @@ def _scan_fields(detector: Detector) -> dict[str, object]:
         "threshold": -1e300 if detector.threshold is None else float(detector.threshold),
         "merge_overlap": settings.merge_overlap or 0,
         "shadow_overlap": 2 if settings.shadow_overlap is None else settings.shadow_overlap,
-        "usual_area": settings.usual_area or 1e300,
     }
 
 
-def _verifier_fields(detector: Detector, parts: list[str]) -> dict[str, object]:
-    """Also appends the networks' arrays to `parts`."""
-    verifier = detector.model.verifier
-    if verifier is None:
-        counts = ("proposals", "shortlist", "screen_looks", "judge_looks", "mirrors", "in_colour")
-        return dict.fromkeys(("screen", "judge", "thresholds"), "NULL") | dict.fromkeys(counts, 0)
-    settings = detector.settings
-    parts += [*_network(verifier.screen, "SCREEN"), *_network(verifier.judge, "JUDGE")]
+def _verifier(verifier: Verifier, settings: ScanSettings, parts: list[str]) -> str:
+    """Its address. Also appends its definition to `parts`."""
+    pairs = combination_pairs(verifier)
     parts.append(_array("double", "THRESHOLDS", verifier.thresholds))
-    return {
-        "screen": "&SCREEN",
-        "judge": "&JUDGE",
-        "thresholds": "THRESHOLDS",
-        "proposals": settings.proposals or proposals.SCAN.proposals,
-        "shortlist": settings.shortlist or verifier.shortlist,
-        "screen_looks": verifier.screen_looks,
-        "judge_looks": settings.looks or verifier.judge_looks,
-        "mirrors": int(verifier.mirrors),
-        "in_colour": int(verifier.in_colour),
-    }
+    parts.append(_array("int32_t", "PAIRS", np.ravel(pairs).tolist() or [0]))
+    networks = _network(verifier.screen, "SCREEN", parts), _network(verifier.judge, "JUDGE", parts)
+    counts = len(pairs), verifier.class_outputs, int(verifier.mirrors), int(verifier.in_colour), settings.looks
+    limits = settings.least_margin, settings.least_promise
+    fields = _braced(*networks, _braced(*astuple(verifier.merging)), "THRESHOLDS", "PAIRS", *counts, *limits)
+    parts.append(f"static const Verifier VERIFIER = {fields};")
+    return "&VERIFIER"
 
 
-def _network(network: Network, name: str) -> list[str]:
-    parts = []
-    layers = []
-    for number, layer in enumerate(network.layers):
-        weights = f"{name}_WEIGHTS_{number}"
-        biases = f"{name}_BIASES_{number}"
-        parts.append(_array("uint16_t", weights, np.frombuffer(layer.weights, "<u2").tolist()))
-        parts.append(_array("uint16_t", biases, np.frombuffer(layer.biases, "<u2").tolist()))
-        layers.append(_braced(layer.channels, layer.stride, weights, biases))
-    fields = _braced(*network.crop, network.context, len(layers), f"{name}_LAYERS")
-    return [*parts, _array("Layer", f"{name}_LAYERS", layers), f"static const Network {name} = {fields};"]
+def _network(network: Network, name: str, parts: list[str]) -> str:
+    """Likewise."""
+    table = table_of(network)
+    parts += [
+        _array("Step", f"{name}_STEPS", (_braced(*step) for step in table.steps.tolist())),
+        _array("int8_t", f"{name}_WEIGHTS", table.weights.tolist()),
+        _array("int32_t", f"{name}_CONSTANTS", table.constants.tolist()),
+    ]
+    arrays = (f"{name}_{array}" for array in ("STEPS", "WEIGHTS", "CONSTANTS"))
+    fields = _braced(len(table.steps), table.plan.slab, *arrays, _braced(*table.intake), _braced(*table.readout))
+    parts.append(f"static const Network {name} = {fields};")
+    return f"&{name}"
 
 
 def _cascade(cascade: Cascade, name: str, parts: list[str]) -> str:
@@ -155,7 +162,7 @@ def _table(table: Table, entries: list[float]) -> str:
     """Also appends its values to `entries`."""
     bins = _float(table.low), _float(table.scale), len(table.values) - 1, len(entries)
     entries += table.values
-    return _braced(_rectangles(table.feature), *bins, 0, 0, 0, 0, 0, "TABLE", _plane(table.feature))
+    return _braced(_rectangles(table.feature), *bins, 0, 0, 0, 0, 0, "VJ_TABLE", _plane(table.feature))
 
 
 def _tree(tree: Tree, subsets: list[int]) -> list[str]:
@@ -189,8 +196,7 @@ def _braced(*fields: object) -> str:
 
 
 def _array(kind: str, name: str, items: Iterable[object]) -> str:
-    words = " ".join(f"{item}," for item in items)
-    lines = textwrap.fill(words, 120, break_long_words=False, break_on_hyphens=False)
+    lines = "\n".join(re.findall(r"\S.{0,118},(?= |$)|\S+", " ".join(f"{item}," for item in items)))
     return f"static const {kind} {name}[] = {{\n{lines}\n}};"
 
 

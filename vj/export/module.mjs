@@ -2,13 +2,14 @@
 //
 //     import { detect } from "./FILE.mjs";
 //     const objects = await detect(imageData);   // [{ x, y, width, height, score, label }], best first
+//     const more = await detect(imageData, { threshold: 0.2 });
 
 /** The names of its classes. Without any, each label is "". */
 export const labels = [/* LABELS */];
 
 const CODE = "BASE64_CODE";
 const PAGE_BYTES = 65536;
-const CAPACITY = 10000;
+const WORKSPACE_FULL = -2;
 const DETECTION_BYTES = 32; // A vj_detection: four int32, a float64, a pointer and an int32.
 
 let instance;
@@ -19,24 +20,38 @@ async function instantiate() {
   return { exports, start: exports.memory.buffer.byteLength };
 }
 
-/** Finds the objects in RGBA pixels, as ImageData has them. */
-export async function detect({ data, width, height }) {
+/** Finds the objects in RGBA pixels, as ImageData has them. The pixels may change as soon as the call returns. */
+export async function detect({ data, width, height }, { threshold } = {}) {
   const isSize = Number.isInteger(width) && Number.isInteger(height) && width > 0 && height > 0;
   if (!isSize || data?.length !== 4 * width * height) {
     throw new TypeError("detect needs { data, width, height }, with four bytes of data a pixel");
   }
+  if (threshold !== undefined && (typeof threshold !== "number" || Number.isNaN(threshold))) {
+    throw new TypeError("the threshold must be a number");
+  }
+  const pixels = new Uint8Array(data);
   const { exports, start } = await (instance ??= instantiate());
-  const workspaceBytes = exports.model_workspace(width, height);
+  let workspaceBytes = exports.model_workspace(width, height);
   if (workspaceBytes <= 0) throw new RangeError(`a picture of ${width}x${height} is too large`);
 
-  const pixels = start + CAPACITY * DETECTION_BYTES;
-  const workspace = pixels + data.length;
-  const missing = workspace + workspaceBytes - exports.memory.buffer.byteLength;
-  if (missing > 0) exports.memory.grow(Math.ceil(missing / PAGE_BYTES));
-  new Uint8Array(exports.memory.buffer).set(data, pixels);
+  // A crowd that does not fit is tried again with more room.
+  for (let capacity = 1024; ; ) {
+    const picture = start + capacity * DETECTION_BYTES;
+    const workspace = picture + pixels.length;
+    const missing = workspace + workspaceBytes - exports.memory.buffer.byteLength;
+    if (missing > 0) exports.memory.grow(Math.ceil(missing / PAGE_BYTES));
+    new Uint8Array(exports.memory.buffer).set(pixels, picture);
+    const least = threshold ?? exports.model_threshold();
+    const count = exports.model_detect_above(
+      least, picture, width, height, 4 * width, 4, workspace, workspaceBytes, start, capacity,
+    );
+    if (count === WORKSPACE_FULL) workspaceBytes *= 2;
+    else if (count === capacity) capacity *= 16;
+    else return objectsIn(new DataView(exports.memory.buffer, start), count);
+  }
+}
 
-  const count = exports.model_detect(pixels, width, height, 4 * width, 4, workspace, start, CAPACITY);
-  const found = new DataView(exports.memory.buffer, start);
+function objectsIn(found, count) {
   return Array.from({ length: count }, (_, number) => {
     const at = number * DETECTION_BYTES;
     const integer = (offset) => found.getInt32(at + offset, true);

@@ -16,7 +16,7 @@ _MODULE = Path(__file__).with_name("module.mjs")
 _FLAGS = (
     *("-target", "wasm32-wasi", "-mexec-model=reactor", "-msimd128", "-mbulk-memory", "-mnontrapping-fptoint"),
     *("-std=c99", "-O3", "-fno-math-errno", "-s", "-Wl,-z,stack-size=131072"),
-    *("-Wl,--export=model_detect", "-Wl,--export=model_workspace"),
+    *("-Wl,--export=model_detect_above", "-Wl,--export=model_threshold", "-Wl,--export=model_workspace"),
 )
 
 

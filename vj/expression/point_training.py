@@ -1,6 +1,6 @@
 """Train a point model from faces whose 16 points are labelled.
 
-Each face gives many views, with other expressions, light and framing. For each point, GentleBoost then learns to tell
+Each face gives many views, with other expressions, light and placement. For each point, GentleBoost then learns to tell
 the Gabor responses around it from those around other places nearby. Last, a regression learns to correct them all.
 """
 
@@ -27,7 +27,7 @@ from vj.expression.point_model import (
     ShapeModel,
 )
 from vj.expression.refinement_training import train_refinement
-from vj.expression.views import Framing, LabelledFace, random_view
+from vj.expression.views import LabelledFace, Placement, random_view
 from vj.formats.annotations.locator import Locator
 from vj.formats.files import PathLike, read_text
 from vj.formats.images import Pixels, read_image
@@ -46,9 +46,9 @@ _FEATURES = 1200
 _FEATURES_TRIED = 150
 _SHRINKAGE = 0.5
 _WORKING_SIDE = 192
-_FRAMED_BY_BOX = Framing(SIDE, shift=0.08, log_scale=0.1, angle=0.17)
-_FRAMED_BY_IRISES = Framing(SIDE, shift=0.02, log_scale=0.03, angle=0.03)
-_FRAMED_BY_POINTS = Framing(refinement.SIDE, shift=0.02, log_scale=0.04, angle=0.03)
+_FRAMED_BY_BOX = Placement(SIDE, shift=0.08, log_scale=0.1, angle=0.17)
+_FRAMED_BY_IRISES = Placement(SIDE, shift=0.02, log_scale=0.03, angle=0.03)
+_FRAMED_BY_POINTS = Placement(refinement.SIDE, shift=0.02, log_scale=0.04, angle=0.03)
 
 # The random streams. Their numbers decide what a seed gives.
 _VIEW_STREAM = 0
@@ -163,8 +163,8 @@ class _ShapeTrainer:
 
     def train(self, faces: list[LabelledFace], view_count: int, learner_count: int) -> ShapeModel:
         def view(number: int) -> LabelledFace:
-            framing = _FRAMED_BY_BOX if self.for_anchors else _FRAMED_BY_IRISES
-            pixels, points = random_view(faces[number % len(faces)], framing, self._rng(_VIEW_STREAM, number))
+            placement = _FRAMED_BY_BOX if self.for_anchors else _FRAMED_BY_IRISES
+            pixels, points = random_view(faces[number % len(faces)], placement, self._rng(_VIEW_STREAM, number))
             return LabelledFace(pixels, anchors_of(points) if self.for_anchors else points)
 
         views = list(self.workers.map(view, range(view_count)))

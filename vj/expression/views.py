@@ -16,7 +16,7 @@ class LabelledFace(NamedTuple):
     points: Points
 
 
-class Framing(NamedTuple):
+class Placement(NamedTuple):
     """The side of a face's frame in pixels, and the standard deviations of the error in placing it."""
 
     side: int
@@ -30,7 +30,7 @@ _CHANGED_SHARE = 0.8
 _RELIT_SHARE = 0.75
 
 
-def random_view(face: LabelledFace, framing: Framing, rng: np.random.Generator) -> LabelledFace:
+def random_view(face: LabelledFace, placement: Placement, rng: np.random.Generator) -> LabelledFace:
     """The face with another expression and light, framed as badly as the finder's step before does it."""
     pixels, points = face
     if rng.random() < 0.5:
@@ -40,9 +40,9 @@ def random_view(face: LabelledFace, framing: Framing, rng: np.random.Generator) 
         pixels, points = synthesis.with_random_expression(pixels, points, rng)
 
     left, right, _ = anchors_of(points)
-    across = (right - left) * np.exp(complex(rng.normal(0, framing.log_scale), rng.normal(0, framing.angle)))
-    middle = (left + right) / 2 + across * complex(*rng.normal(0, framing.shift, 2))
-    frame = FaceFrame.on_eyes(middle + across * np.array([-0.5, 0.5]), framing.side)
+    across = (right - left) * np.exp(complex(rng.normal(0, placement.log_scale), rng.normal(0, placement.angle)))
+    middle = (left + right) / 2 + across * complex(*rng.normal(0, placement.shift, 2))
+    frame = FaceFrame.on_eyes(middle + across * np.array([-0.5, 0.5]), placement.side)
 
     pixels = frame.cut(pixels)
     points = frame.inside(points)

@@ -35,7 +35,7 @@ def load_config(source: Config | PathLike | None) -> Config:
     try:
         root = yaml.compose(read_text(path, MAX_CONFIG_BYTES), yaml.SafeLoader)
         settings = _plain(root, msgspec.inspect.type_info(Config), "$", lines, source) if root else None
-        return msgspec.convert(settings or {}, Config, strict=False)
+        return _with_stated_defaults(msgspec.convert(settings or {}, Config, strict=False), settings or {})
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise SettingError(f"{source}:{line}: not valid YAML: {error.problem}") from None
@@ -45,6 +45,13 @@ def load_config(source: Config | PathLike | None) -> Config:
         problem, _, key = str(error).partition(" - at ")
         key = re.sub(r"\[.*", "", key.strip("`"))
         raise SettingError(f"{source}:{lines.get(key, 1)}: {key.removeprefix('$.') or 'config'}: {problem}") from None
+
+
+def _with_stated_defaults(config: Config, settings: dict[str, dict[str, Any]]) -> Config:
+    keys = [
+        f"{section}.{key}" for section in settings for key in settings[section] if key not in config.stated(section)
+    ]
+    return msgspec.structs.replace(config, stated_defaults=tuple(sorted(keys)))
 
 
 def _plain(node: Any, expected: msgspec.inspect.Type, key: str, lines: dict[str, int], source: PathLike) -> Any:
@@ -59,7 +66,7 @@ def _plain(node: Any, expected: msgspec.inspect.Type, key: str, lines: dict[str,
         return [item.value for item in node.value]
     if node.id != "mapping" or not isinstance(expected, msgspec.inspect.StructType):
         raise SettingError(f"{where}: {key.removeprefix('$').lstrip('.') or 'a config'} cannot have this form")
-    fields = {field.name: field.type for field in expected.fields}
+    fields = {field.name: field.type for field in expected.fields if field.name != "stated_defaults"}
     result = {}
     for name_node, value in node.value:
         name = str(name_node.value) if name_node.id == "scalar" else "?"
@@ -78,7 +85,7 @@ def _plain(node: Any, expected: msgspec.inspect.Type, key: str, lines: dict[str,
 
 def _hint(name: str, struct: msgspec.inspect.StructType) -> str:
     """What to say about an unknown key: the section that it belongs in, or else a similar key."""
-    keys = [field.name for field in struct.fields]
+    keys = [field.name for field in struct.fields if field.name != "stated_defaults"]
     inner_keys = []
     for section in struct.fields:
         if isinstance(section.type, msgspec.inspect.StructType):

@@ -20,17 +20,6 @@ GAIN, BIAS = range(2)
 
 
 @kernel
-def rectify(sums: Floats, biases: Floats, out: Floats, rows: Offsets) -> None:
-    """out = max(sums + biases, 0)."""
-    channels = sums.shape[1]
-    zero = splat(np.float32(0))
-    for pixel in range(len(rows)):
-        for channel in range(0, channels, LANES):
-            value = load(sums, pixel * channels + channel) + load(biases, channel)
-            store(out, rows[pixel] + channel, select(value > zero, value, zero))
-
-
-@kernel
 def normalise_and_rectify(sums: Floats, affine: Floats, moments: Floats, out: Floats, rows: Offsets) -> None:
     """out = max(gain x z + bias, 0), where z = (sums - mean) / deviation. Fills `moments`; leaves z in `sums`."""
     pixels, channels = sums.shape

@@ -3,14 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from vj.kernels.crops import COLOURS, Packed, clamped, interpolated
+from vj.kernels.crops import Packed, clamped, interpolated
 from vj.kernels.grouping import HEIGHT, WIDTH, Boxes, Indices, X, Y
 from vj.kernels.jit import inlined, kernel
 from vj.kernels.lanes import LANES, Lanes, load, select, splat, store, to_float32, to_int32
 from vj.kernels.products import Floats
+from vj.kernels.steps import CROP_COLOURS
 
 LIGHT = np.dtype(
-    [("mixing", np.float32, (COLOURS, COLOURS))]
+    [("mixing", np.float32, (CROP_COLOURS, CROP_COLOURS))]
     + [(name, np.float32) for name in ("offset", "bend", "slope_x", "slope_y", "noise")]
     + [("noise_start", np.int32)]
 )
@@ -63,7 +64,7 @@ def relight(crops: Packed, lights: NDArray[np.void], columns: Packed, rows: Pack
             red = to_float32(value >> 16 & 255) * shade
             grain = load(noise, light.noise_start + pixel) * light.noise
             result = splat(0)
-            for colour in range(COLOURS):
+            for colour in range(CROP_COLOURS):
                 mixed = blue * light.mixing[colour, 0] + green * light.mixing[colour, 1] + red * light.mixing[colour, 2]
                 result = result | _exposed(mixed + light.offset, light.bend, grain) << 8 * colour
             store(crops, number * area + pixel, result)

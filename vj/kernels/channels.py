@@ -6,28 +6,13 @@ Rectangle sums over such channels are the integral channel features of Dollar an
 import numpy as np
 from numpy.typing import NDArray
 
+from vj.kernels.gradients import gradient_terms, load_bytes, store_bytes
 from vj.kernels.integral import integrate_plane
 from vj.kernels.jit import inlined, kernel
-from vj.kernels.lanes import LANES, Lanes, load, select, splat, store
-from vj.kernels.program import COLOUR_PLANES, COLOURS, GRADIENT_PLANES, GRADIENTS, Buffers, Groups, Layout
+from vj.kernels.lanes import LANES
+from vj.kernels.program import COLOUR_KIND, COLOUR_PLANES, GRADIENT_KIND, GRADIENT_PLANES, Buffers, Groups, Layout
 
 _BELOW_ALL_ROWS = 1 << 30
-
-
-@inlined
-def gradient_terms(across: Lanes, down: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes, Lanes]:
-    """A pixel's channels "edges", "across", "down", "falling" and "rising", from its central differences.
-
-    The first is the gradient's size. For the others it is split into a part along the nearest diagonal and the rest
-    along the nearest axis, which bins its direction without an arctangent.
-    """
-    zero = splat(0)
-    x = select(across < 0, zero - across, across)
-    y = select(down < 0, zero - down, down)
-    diagonal = select(x < y, x, y)
-    falling = select(across * down > 0, diagonal, zero)
-    size = select(x + y < 255, x + y, splat(255))
-    return size, x - diagonal, y - diagonal, falling, diagonal - falling
 
 
 @inlined
@@ -37,14 +22,13 @@ def _gradient_pixels(
     """The rim is left meaningless: no feature reads a gradient on its window's rim."""
     plane = len(out) // GRADIENT_PLANES
     for y in range(1, height - 1):
-        for x in range(0, width, LANES):
+        for x in range(0, width, 4 * LANES):
             source = start + y * stride + x
-            target = y * width + x
-            across = load(pixels, source + 1) - load(pixels, source - 1)
-            down = load(pixels, source + stride) - load(pixels, source - stride)
-            terms = gradient_terms(across, down)
+            left, right = load_bytes(pixels, source - 1), load_bytes(pixels, source + 1)
+            above, below = load_bytes(pixels, source - stride), load_bytes(pixels, source + stride)
+            terms = gradient_terms(left, right, above, below)
             for number in range(GRADIENT_PLANES):
-                store(out, number * plane + target, terms[number])
+                store_bytes(out, number * plane + y * width + x, terms[number])
 
 
 @inlined
@@ -53,13 +37,13 @@ def _integrate_region(
 ) -> None:
     """Integrate the band's pixels from `start` on into each plane of those kinds, from its item `at` on."""
     plane = layout.squares
-    if kinds & GRADIENTS:
+    if kinds & GRADIENT_KIND:
         _gradient_pixels(buffers.pixels, start, stride, width, height, buffers.gradients)
         for number in range(GRADIENT_PLANES):
             source = number * (len(buffers.gradients) // GRADIENT_PLANES)
             target = layout.gradients + number * plane + at
             integrate_plane(buffers.gradients, source, width, width, height, layout, buffers.integrals, target)
-    if kinds & COLOURS:
+    if kinds & COLOUR_KIND:
         for number in range(COLOUR_PLANES):
             source = start + (1 + number) * (len(buffers.pixels) // 3)
             target = layout.colours + number * plane + at

@@ -11,12 +11,13 @@ from vj.kernels.grouping import (
     TOP,
     WIDTH,
     Boxes,
-    Cells,
+    Grid,
     Indices,
     X,
     Y,
     overlap,
     reached_in_row,
+    reached_rows,
 )
 from vj.kernels.jit import inlined, kernel
 
@@ -42,18 +43,15 @@ def _edges_agree(boxes: Boxes, a: int, b: int, eps: float) -> bool:
 
 
 @kernel
-def connect(
-    boxes: Boxes, cells: Cells, keys: Cells, by_key: Indices, by_edges: bool, limit: float, parents: Indices
-) -> None:
+def connect(boxes: Boxes, grid: Grid, by_edges: bool, limit: float, parents: Indices) -> None:
     """Set each box's parent, which starts as the box itself, to the first box of its set.
 
     Boxes are linked if they overlap by more than `limit`; with `by_edges`, if their edges agree within it.
     """
     for box in range(len(boxes)):
-        for row in range(cells[box, TOP], cells[box, BOTTOM] + 1):
-            start, stop = reached_in_row(cells, keys, box, row)
-            for position in range(start, stop):
-                other = by_key[position]
+        for row in range(*reached_rows(grid, box)):
+            start, stop = reached_in_row(grid, box, row)
+            for other in grid.by_cell[start:stop]:
                 if parents[other] == parents[box]:
                     continue
                 if _edges_agree(boxes, box, other, limit) if by_edges else overlap(boxes, box, other, False) > limit:
@@ -65,15 +63,12 @@ def connect(
 
 
 @kernel
-def drop_enclosed(
-    boxes: Boxes, cells: Cells, keys: Cells, by_key: Indices, grown: Boxes, counts: Indices, kept: NDArray[np.bool_]
-) -> None:
+def drop_enclosed(boxes: Boxes, grid: Grid, grown: Boxes, counts: Indices, kept: NDArray[np.bool_]) -> None:
     """OpenCV's last step: a box is not `kept` if it lies in another's `grown` corners and has too few windows."""
     for outer in range(len(boxes)):
-        for row in range(cells[outer, TOP], cells[outer, BOTTOM] + 1):
-            start, stop = reached_in_row(cells, keys, outer, row)
-            for position in range(start, stop):
-                inner = by_key[position]
+        for row in range(*reached_rows(grid, outer)):
+            start, stop = reached_in_row(grid, outer, row)
+            for inner in grid.by_cell[start:stop]:
                 left, top = boxes[inner, X], boxes[inner, Y]
                 right, bottom = left + boxes[inner, WIDTH], top + boxes[inner, HEIGHT]
                 starts_inside = left >= grown[outer, LEFT] and top >= grown[outer, TOP]
@@ -84,15 +79,12 @@ def drop_enclosed(
 
 
 @kernel
-def drop_overshadowed(
-    boxes: Boxes, cells: Cells, keys: Cells, by_key: Indices, scores: Boxes, least: float, kept: NDArray[np.bool_]
-) -> None:
+def drop_overshadowed(boxes: Boxes, grid: Grid, scores: Boxes, least: float, kept: NDArray[np.bool_]) -> None:
     """Of two boxes that share more than `least` of the smaller, one with under half the other's score is not `kept`."""
     for box in range(len(boxes)):
-        for row in range(cells[box, TOP], cells[box, BOTTOM] + 1):
-            start, stop = reached_in_row(cells, keys, box, row)
-            for position in range(start, stop):
-                other = by_key[position]
+        for row in range(*reached_rows(grid, box)):
+            start, stop = reached_in_row(grid, box, row)
+            for other in grid.by_cell[start:stop]:
                 weaker, stronger = (box, other) if scores[box] < scores[other] else (other, box)
                 if 2 * scores[weaker] < scores[stronger] and overlap(boxes, box, other, True) > least:
                     kept[weaker] = False

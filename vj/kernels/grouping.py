@@ -1,12 +1,11 @@
 """Non-maximum suppression: merge the overlapping windows that one object fires.
 
 Comparing all pairs of boxes would take quadratic time, so they are indexed in a grid. Each box has a point, such as its
-centre, and is compared only with the boxes whose points lie in the cells that it reaches:
-
-    cells    (boxes, 4): the LEFT, TOP, RIGHT and BOTTOM cell that each box reaches
-    keys     (boxes,): the cells of the points, as row << 32 | column, sorted; a row of cells is then one stretch
-    by_key   (boxes,): the box behind each key
+centre, and is compared only with the boxes whose points lie in the cells that it reaches.
 """
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +13,30 @@ from numpy.typing import NDArray
 from vj.kernels.jit import inlined, kernel
 
 Boxes = NDArray[np.float64]
-Cells = NDArray[np.int64]
+Scores = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
-# Columns of boxes, and of cells or corners.
+# Columns of boxes, and of a grid's reaches.
 X, Y, WIDTH, HEIGHT = range(4)
-LEFT, TOP, RIGHT, BOTTOM = range(4)
+LEFT, TOP, RIGHT, BOTTOM, POINT_X, POINT_Y = range(6)
+CELLS_A_BOX = 4
+LEAST_WEIGHT = 1e-6
+"""So that a group whose scores are all 0 still has a mean."""
+
+
+class Grid(NamedTuple):
+    """Room to index so many boxes, or fewer."""
+
+    reaches: NDArray[np.float64]
+    """(boxes, 6): the edges of what each box reaches, and its point. `lay_grid` turns them from pixels into cells."""
+    starts: Indices
+    """For each cell, row by row, where its boxes begin in `by_cell`. The last item is the number of columns."""
+    by_cell: Indices
+
+    @classmethod
+    def of(cls, count: int) -> "Grid":
+        """An empty one."""
+        return cls(np.empty((count, 6)), np.empty(3 * CELLS_A_BOX * count + 4, np.intp), np.empty(count, np.intp))
 
 
 @inlined
@@ -35,75 +52,104 @@ def overlap(boxes: Boxes, a: int, b: int, of_smaller: bool) -> float:
     return shared / (min(area_a, area_b) if of_smaller else area_a + area_b - shared)
 
 
-@inlined
-def _first_at_least(keys: NDArray[np.int64], key: int) -> int:
-    """Where `key` belongs among sorted keys, by bisection."""
-    low, high = 0, len(keys)
-    while low < high:
-        middle = (low + high) // 2
-        if keys[middle] < key:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+@kernel
+def lay_grid(grid: Grid, count: int) -> None:
+    """Sort the first `count` boxes into square cells, by counting. Their reaches must be filled in, and finite."""
+    reaches, starts = grid.reaches, grid.starts
+    left = top = np.inf
+    right = bottom = -np.inf
+    for box in range(count):
+        left, right = min(left, reaches[box, POINT_X]), max(right, reaches[box, POINT_X])
+        top, bottom = min(top, reaches[box, POINT_Y]), max(bottom, reaches[box, POINT_Y])
+    width, height = max(right - left, 0.0), max(bottom - top, 0.0)
+    wanted = CELLS_A_BOX * max(count, 1)
+    side = max(math.sqrt(width * height / wanted), width / wanted, height / wanted, 8.0)
+    columns, rows = int(width / side) + 1, int(height / side) + 1
+    starts[-1] = columns
+
+    for cell in range(columns * rows + 1):
+        starts[cell] = 0
+    for box in range(count):
+        for edge in range(0, 6, 2):
+            reaches[box, edge] = min(max((reaches[box, edge] - left) / side, 0.0), columns - 1.0)
+            reaches[box, edge + 1] = min(max((reaches[box, edge + 1] - top) / side, 0.0), rows - 1.0)
+        starts[int(reaches[box, POINT_Y]) * columns + int(reaches[box, POINT_X])] += 1
+    for cell in range(columns * rows):
+        starts[cell + 1] += starts[cell]
+    for box in range(count):
+        cell = int(reaches[box, POINT_Y]) * columns + int(reaches[box, POINT_X])
+        starts[cell] -= 1
+        grid.by_cell[starts[cell]] = box
 
 
 @inlined
-def reached_in_row(cells: Cells, keys: Cells, box: int, row: int) -> tuple[int, int]:
-    """The stretch of `keys` whose points lie in the cells that a box reaches in that row."""
-    start = _first_at_least(keys, row << 32 | cells[box, LEFT])
-    stop = _first_at_least(keys, (row << 32 | cells[box, RIGHT]) + 1)
-    return start, stop
+def reached_rows(grid: Grid, box: int) -> tuple[int, int]:
+    """The range of the rows of cells that a box reaches."""
+    return int(grid.reaches[box, TOP]), int(grid.reaches[box, BOTTOM]) + 1
+
+
+@inlined
+def reached_in_row(grid: Grid, box: int, row: int) -> tuple[int, int]:
+    """The stretch of `by_cell` whose points lie in the cells that a box reaches in that row."""
+    first = row * grid.starts[-1]
+    start = grid.starts[first + int(grid.reaches[box, LEFT])]
+    return start, grid.starts[first + int(grid.reaches[box, RIGHT]) + 1]
+
+
+@inlined
+def lay_grid_of_centres(boxes: Boxes, margin: float, grid: Grid) -> None:
+    """Each box reaches the centres that lie in it, or outside it by that share of its size."""
+    for box in range(len(boxes)):
+        for axis in range(2):
+            start, size = boxes[box, X + axis], boxes[box, WIDTH + axis]
+            grid.reaches[box, LEFT + axis] = start - margin * size
+            grid.reaches[box, RIGHT + axis] = start + size + margin * size
+            grid.reaches[box, POINT_X + axis] = start + size / 2
+    lay_grid(grid, len(boxes))
 
 
 @kernel
-def lay_grid(points: Boxes, near: Boxes, far: Boxes, cells: Cells, keys: Cells) -> None:
-    """Fill the unsorted `keys` from `points`, and `cells` from the corners `near` and `far`, all (boxes, 2)."""
-    for axis in range(2):
-        origin = np.inf
-        least = np.inf
-        most = 0.0
-        for box in range(len(points)):
-            origin = min(origin, near[box, axis], points[box, axis])
-            reach = far[box, axis] - near[box, axis]
-            least = min(least, reach)
-            most = max(most, reach)
-        # A cell is the least box's size, unless the largest would then have too many rows to look through.
-        cell_size = max(least, most / 256, 1.0)
-        for box in range(len(points)):
-            cells[box, LEFT + axis] = (near[box, axis] - origin) / cell_size
-            cells[box, RIGHT + axis] = (far[box, axis] - origin) / cell_size
-            cell = int((points[box, axis] - origin) / cell_size)
-            keys[box] = cell << 32 | keys[box] if axis == Y else cell
-
-
-@kernel
-def suppress_non_maxima(
-    boxes: Boxes,
-    cells: Cells,
-    keys: Cells,
-    by_key: Indices,
-    least: float,
-    nested: bool,
-    suppressors: Indices,
-) -> None:
+def suppress_non_maxima(boxes: Boxes, least: float, nested: bool, grid: Grid, suppressors: Indices) -> None:
     """For boxes sorted best first, set each one's suppressor: a better box that overlaps it by more than `least`.
 
-    Every box starts as its own suppressor, and a local maximum stays so. Overlap is over the union, and only local
-    maxima suppress. With `nested` it is over the smaller box, and the worse of any such pair is suppressed.
+    A local maximum is its own suppressor. Overlap is over the union, and only local maxima suppress. With `nested` it
+    is over the smaller box, `least` is a half or more, and the worse of any such pair is suppressed.
     """
+    # A box that overlaps this one by more than t is under 1 / t times as wide, which bounds how far its centre is.
+    lay_grid_of_centres(boxes, max(0.5 / least - 1, 0.0), grid)
+    for box in range(len(boxes)):
+        suppressors[box] = box
     for box in range(len(boxes)):
         if suppressors[box] != box and not nested:
             continue
-        for row in range(cells[box, TOP], cells[box, BOTTOM] + 1):
-            start, stop = reached_in_row(cells, keys, box, row)
-            for position in range(start, stop):
-                other = by_key[position]
+        for row in range(*reached_rows(grid, box)):
+            start, stop = reached_in_row(grid, box, row)
+            for other in grid.by_cell[start:stop]:
                 better, worse = min(box, other), max(box, other)
                 # A small box may not reach the centre of a large one around it, so nested pairs count from both sides.
-                is_open = suppressors[worse] == worse and (nested or other > box)
+                is_open = (suppressors[worse] == worse) & (nested | (other > box))
                 if is_open and overlap(boxes, box, other, nested) > least:
                     suppressors[worse] = better
+
+
+@kernel
+def rank(scores: Scores, order: Indices, spare: Indices) -> None:
+    """Sort the indices in `order` from the highest score down, by merging. Equal scores keep their order."""
+    count = len(order)
+    length = 1
+    while length < count:
+        for start in range(0, count, 2 * length):
+            middle, stop = min(start + length, count), min(start + 2 * length, count)
+            first, second = start, middle
+            for place in range(start, stop):
+                a, b = order[np.uintp(min(first, count - 1))], order[np.uintp(min(second, count - 1))]
+                takes_first = (first < middle) & ((second == stop) | (scores[np.uintp(a)] >= scores[np.uintp(b)]))
+                spare[np.uintp(place)] = a if takes_first else b
+                first += takes_first
+                second += not takes_first
+        for place in range(count):
+            order[place] = spare[place]
+        length *= 2
 
 
 @kernel
@@ -123,7 +169,7 @@ def merge_groups(
     """
     for box in range(len(boxes)):
         group = suppressors[box]
-        weight = scores[box] + 1e-6  # So that a group whose scores are all 0 still has a mean.
+        weight = scores[box] + LEAST_WEIGHT
         for column in range(4):
             box_sums[group, column] += weight * boxes[box, column]
         weights[group] += weight

@@ -118,6 +118,24 @@ def gather(_typer: Any, array: Any, start: Any, indices: Any) -> Any:
 
 
 @lifted
+def gather_neighbours(_typer: Any, array: Any, start: Any, indices: Any) -> Any:
+    """array[start + indices] and array[start + indices + 1] of an int32 array, by one load a lane for both."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data, first, offsets = args
+
+        def pair(lane: int) -> Any:
+            place = builder.add(first, builder.zext(builder.extract_element(offsets, I32(lane)), first.type))
+            return builder.bitcast(loaded(context, builder, array, data, place, 2), ir.IntType(64))
+
+        items = builder.bitcast(assembled(builder, ir.IntType(64), pair), ir.VectorType(I32, 2 * LANES))
+        halves = [shuffled(builder, items, items, range(half, 2 * LANES, 2)) for half in (0, 1)]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(INTS, 2)(array, types.intp, INTS), emit
+
+
+@lifted
 def gather_words(_typer: Any, array: Any, start: Any, offsets: Any, first: Any) -> Any:
     """For each lane, the 16 bytes from start + offsets[first + lane] on, as four int32 with the first byte lowest."""
 

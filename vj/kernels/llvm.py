@@ -18,6 +18,7 @@ def _has(feature: str) -> bool:
 
 LANES = 16 if _has("avx512f") else 8
 HAS_AVX2 = _has("avx2")
+HAS_VNNI = _has("avx512vnni") or _has("avxvnni")
 I32 = ir.IntType(32)
 
 

@@ -7,11 +7,20 @@ come the windows' pixels, as [y][x // 4][lane], four to an int32 word. As in `in
 import numpy as np
 from numpy.typing import NDArray
 
-from vj.kernels.channels import gradient_terms
 from vj.kernels.evaluate import evaluate
+from vj.kernels.gradients import gradient_terms
 from vj.kernels.jit import inlined, kernel
 from vj.kernels.lanes import LANES, Lanes, gather_words, load, splat, store
-from vj.kernels.program import COLOUR_PLANES, COLOURS, GRADIENT_PLANES, GRADIENTS, Buffers, Groups, Layout, Program
+from vj.kernels.program import (
+    COLOUR_KIND,
+    COLOUR_PLANES,
+    GRADIENT_KIND,
+    GRADIENT_PLANES,
+    Buffers,
+    Groups,
+    Layout,
+    Program,
+)
 
 PLANES = 1 + GRADIENT_PLANES + COLOUR_PLANES
 
@@ -89,7 +98,7 @@ def _integrate_gradients(layout: Layout, packed: NDArray[np.int32]) -> None:
             right = _pixel(packed, row, x + 1)
             below = _pixel(packed, row + pixel_pitch, x)
             above = _pixel(packed, row - pixel_pitch, x)
-            edges, across, down, falling, rising = gradient_terms(right - left, below - above)
+            edges, across, down, falling, rising = gradient_terms(left, right, above, below)
             corner = y * pitch + (x + 1) * LANES
             edges_sum = _extend(packed, corner + plane, pitch, edges_sum + edges)
             across_sum = _extend(packed, corner + 2 * plane, pitch, across_sum + across)
@@ -127,11 +136,11 @@ def evaluate_packed(
     evaluated = 0
     for first in range(0, count, LANES):
         # Grey, number 0, comes last, since the gradients need its pixels.
-        for colour in range(COLOUR_PLANES if kinds & COLOURS else 0, -1, -1):
+        for colour in range(COLOUR_PLANES if kinds & COLOUR_KIND else 0, -1, -1):
             source = colour * (len(buffers.pixels) // 3)
             plane = colour + GRADIENT_PLANES if colour else 0
             _integrate(buffers.pixels, source, stride, starts, first, layout, buffers.packed, plane)
-        if kinds & GRADIENTS:
+        if kinds & GRADIENT_KIND:
             _integrate_gradients(layout, buffers.packed)
 
         groups.origins[0] = 0

@@ -1,10 +1,11 @@
-"""The one matrix product behind the verifier's convolutions, their gradients and their optimiser.
+"""The one matrix product behind the verifier's training: its convolutions, their gradients and their optimiser.
 
     out[out_rows[i] + j] += sum over k of left[left_rows[i] + left_columns[k]] x right[k, j]
 
 The left matrix is given by two tables of offsets into a flat array. With pixels for rows and a filter's taps for
 columns, that is a convolution with no copy of its patches (Dukhan 2019, "The indirect convolution algorithm"). With
 the tables swapped, it is the transposed matrix. Each sum runs in the order of k, so no result depends on LANES.
+The right matrix has a multiple of 16 columns.
 """
 
 from typing import NamedTuple
@@ -18,8 +19,6 @@ from vj.kernels.lanes import LANES, Lanes, load, multiply_add, splat, store
 Floats = NDArray[np.float32]
 Offsets = NDArray[np.uint32]
 
-COLUMN_MULTIPLE = 16
-"""The right matrix has a multiple of this many columns, which fills the lanes of any processor."""
 _TILE_ROWS = 6
 _DEPTH = 144
 """So many terms are added at a time, so that their part of the right matrix stays in the first cache."""
@@ -48,16 +47,14 @@ def _store_pair(array: Floats, start: int, gap: int, pair: Pair) -> None:
 
 
 @inlined
-def _plus_product(sums: Pair, pair: Pair, factor: float, is_fused: bool) -> Pair:
+def _plus_product(sums: Pair, pair: Pair, factor: float) -> Pair:
     factors = splat(factor)
-    if is_fused:
-        return multiply_add(pair[0], factors, sums[0]), multiply_add(pair[1], factors, sums[1])
-    return sums[0] + pair[0] * factors, sums[1] + pair[1] * factors
+    return multiply_add(pair[0], factors, sums[0]), multiply_add(pair[1], factors, sums[1])
 
 
 @inlined
 def _add_tile(
-    out: Floats, out_rows: Offsets, left: Matrix, right: Floats, row: int, column: int, is_added: bool, is_fused: bool
+    out: Floats, out_rows: Offsets, left: Matrix, right: Floats, row: int, column: int, is_added: bool
 ) -> None:
     """Six rows by two vectors, in twelve registers. Rows past the end repeat the last, and store the same sums."""
     last = len(left.rows) - 1
@@ -88,12 +85,12 @@ def _add_tile(
         pair = _load_pair(right, place, gap)
         term += 1
         place += right.shape[1]
-        a = _plus_product(a, pair, left_a[offset], is_fused)
-        b = _plus_product(b, pair, left_b[offset], is_fused)
-        c = _plus_product(c, pair, left_c[offset], is_fused)
-        d = _plus_product(d, pair, left_d[offset], is_fused)
-        e = _plus_product(e, pair, left_e[offset], is_fused)
-        f = _plus_product(f, pair, left_f[offset], is_fused)
+        a = _plus_product(a, pair, left_a[offset])
+        b = _plus_product(b, pair, left_b[offset])
+        c = _plus_product(c, pair, left_c[offset])
+        d = _plus_product(d, pair, left_d[offset])
+        e = _plus_product(e, pair, left_e[offset])
+        f = _plus_product(f, pair, left_f[offset])
 
     _store_pair(out, out_rows[rows[0]] + column, gap, a)
     _store_pair(out, out_rows[rows[1]] + column, gap, b)
@@ -103,26 +100,8 @@ def _add_tile(
     _store_pair(out, out_rows[rows[5]] + column, gap, f)
 
 
-@inlined
-def _multiply(out: Floats, out_rows: Offsets, left: Matrix, right: Floats, accumulate: bool, is_fused: bool) -> None:
-    for first in range(0, len(left.columns), _DEPTH):
-        left_part = Matrix(left.values, left.rows, left.columns[first : first + _DEPTH])
-        right_part = right[first : first + _DEPTH]
-        for column in range(0, right.shape[1], 2 * LANES):
-            for row in range(0, len(left.rows), _TILE_ROWS):
-                _add_tile(out, out_rows, left_part, right_part, row, column, accumulate or first > 0, is_fused)
-
-
 @kernel
 def multiply(
-    out: Floats, out_rows: Offsets, left: Floats, left_rows: Offsets, left_columns: Offsets, right: Floats
-) -> None:
-    """Write the product to the flat array `out`, with the same result on every processor."""
-    _multiply(out, out_rows, Matrix(left, left_rows, left_columns), right, False, False)
-
-
-@kernel
-def multiply_fused(
     out: Floats,
     out_rows: Offsets,
     left: Floats,
@@ -131,5 +110,10 @@ def multiply_fused(
     right: Floats,
     accumulate: bool,
 ) -> None:
-    """For training: a third faster, by `multiply_add`. With `accumulate` it adds to `out`, whose rows must be apart."""
-    _multiply(out, out_rows, Matrix(left, left_rows, left_columns), right, accumulate, True)
+    """Write the product to the flat array `out`. With `accumulate` it adds to `out`, whose rows must then be apart."""
+    for first in range(0, len(left_columns), _DEPTH):
+        left_part = Matrix(left, left_rows, left_columns[first : first + _DEPTH])
+        right_part = right[first : first + _DEPTH]
+        for column in range(0, right.shape[1], 2 * LANES):
+            for row in range(0, len(left_rows), _TILE_ROWS):
+                _add_tile(out, out_rows, left_part, right_part, row, column, accumulate or first > 0)

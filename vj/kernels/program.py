@@ -23,8 +23,8 @@ CORNERS = 16
 """Offsets into the integrals for each node: four for each rectangle, or an LBP feature's 4x4 grid."""
 
 # Kinds of channel beside grey, as bits, and how many planes each has.
-GRADIENTS = 1
-COLOURS = 2
+GRADIENT_KIND = 1
+COLOUR_KIND = 2
 GRADIENT_PLANES = 5
 COLOUR_PLANES = 2
 

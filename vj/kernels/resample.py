@@ -108,8 +108,15 @@ def resample(
 
 
 @kernel
-def halve(pictures: NDArray[np.uint8], octaves: NDArray[np.int64]) -> None:
-    """Fill each octave (start, width, height) after the first with the 2x2 means of the one before."""
+def halve(planes: NDArray[np.uint8], octaves: NDArray[np.int64]) -> None:
+    """In each of the `planes`, fill each octave (start, width, height) after the first from the one before."""
+    for plane in range(len(planes)):
+        _halve(planes[plane], octaves)
+
+
+@inlined
+def _halve(pictures: NDArray[np.uint8], octaves: NDArray[np.int64]) -> None:
+    """By rounded means of 2x2 pixels."""
     for octave in range(1, len(octaves)):
         source = octaves[octave - 1, _START]
         source_width = octaves[octave - 1, _WIDTH]

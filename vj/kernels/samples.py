@@ -10,8 +10,8 @@ on the blocks from `first` to `stop`, so that threads can share a set. Beside `I
 import numpy as np
 from numpy.typing import NDArray
 
-from vj.kernels.channels import gradient_terms
 from vj.kernels.evaluate import evaluate
+from vj.kernels.gradients import gradient_terms
 from vj.kernels.jit import inlined, kernel
 from vj.kernels.lanes import LANES, Lanes, gather, load, splat, store, to_float32, to_float64, unsigned_to_float64
 from vj.kernels.program import COLOUR_PLANES, CORNERS, GRADIENT_PLANES, Groups, Program
@@ -83,9 +83,9 @@ def integrate_windows(
                     pixel = (y * width + x) * BLOCK + lane
                     _add_pixel(integrals, at + lane, pitch, x, y, load(greys, pixel))
                     if gradients and 0 < x < width - 1 and 0 < y < height - 1:
-                        across = load(greys, pixel + BLOCK) - load(greys, pixel - BLOCK)
-                        down = load(greys, pixel + width * BLOCK) - load(greys, pixel - width * BLOCK)
-                        terms = gradient_terms(across, down)
+                        left, right = load(greys, pixel - BLOCK), load(greys, pixel + BLOCK)
+                        above, below = load(greys, pixel - width * BLOCK), load(greys, pixel + width * BLOCK)
+                        terms = gradient_terms(left, right, above, below)
                         for number in range(GRADIENT_PLANES):
                             _add_pixel(integrals, at + (gradients + number) * plane + lane, pitch, x, y, terms[number])
 

@@ -1,10 +1,10 @@
 """Every setting that a config file can hold, with its default. docs/configs.md explains each."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from vj.errors import SettingError, VjError
 from vj.model.model import BoxShare
@@ -110,7 +110,7 @@ class MiningSettings(Section, frozen=True):
 class VerifierSettings(Section, frozen=True):
     use: bool | None = None
     steps: Count | None = None
-    survivors: Annotated[int, Meta(ge=10, le=100_000)] = 1200
+    survivors: Annotated[int, Meta(ge=10, le=100_000)] | None = None
     turns: bool | None = None
     crowd_balance: Share = 0.0
     hardness: Annotated[float, Meta(ge=0, le=4)] = 0.6
@@ -147,6 +147,18 @@ class Config(Section, frozen=True):
     pruning: Pruning = Pruning()
     scan: ScanSettings = ScanSettings()
     presets: Presets = Presets()
+    stated_defaults: tuple[str, ...] = ()
+    """Keys, as "section.key", that a file sets to their defaults. They count where vj would otherwise choose."""
+
+    def stated(self, section: str) -> dict[str, Any]:
+        """The settings of a section that the user chose."""
+        defaults = asdict(getattr(Config(), section))
+        settings = asdict(getattr(self, section)).items()
+        return {
+            key: value
+            for key, value in settings
+            if value != defaults[key] or f"{section}.{key}" in self.stated_defaults
+        }
 
     @property
     def in_grey(self) -> "Config":
@@ -163,11 +175,10 @@ class Config(Section, frozen=True):
         """For one class. A config that shapes a cascade or its scan is taken to want that cascade as it is."""
         if self.verifier.use is not None:
             return not self.verifier.use
-        if self.verifier != VerifierSettings():
+        if self.stated("verifier"):
             return False
-        cascade = replace(self.cascade, memory=CascadeSettings().memory)
-        shaping = self.boosting, cascade, self.stages, self.pruning, self.scan.plan, self.dataset.box
-        return shaping != (BoostingSettings(), CascadeSettings(), StageSettings(), Pruning(), None, None)
+        shaping = {key for section in ("boosting", "cascade", "stages", "pruning") for key in self.stated(section)}
+        return bool(shaping - {"memory"} or self.scan.plan or self.dataset.box)
 
     def scan_settings(self, preset: str) -> ScanSettings:
         """What the config says of a preset."""

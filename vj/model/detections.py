@@ -31,6 +31,8 @@ class Detections:
     windows: int = 0
     """How many windows were scanned."""
     learners_evaluated: int = 0
+    lacked_colour: bool = False
+    """Whether the model needs colour, and the picture was grey."""
 
     @classmethod
     def of(
@@ -70,6 +72,7 @@ class Detections:
             **{name: np.concatenate([getattr(part, name) for part in parts]) for name in _FOR_EACH},
             windows=sum(part.windows for part in parts),
             learners_evaluated=sum(part.learners_evaluated for part in parts),
+            lacked_colour=any(part.lacked_colour for part in parts),
         )
 
     def __len__(self) -> int:
@@ -81,8 +84,7 @@ class Detections:
 
     def pick(self, chosen: NDArray[np.bool_] | NDArray[np.intp] | slice) -> "Detections":
         """Some of them, by a mask, by their numbers or by a slice."""
-        picked = {name: getattr(self, name)[chosen] for name in _FOR_EACH}
-        return Detections(**picked, windows=self.windows, learners_evaluated=self.learners_evaluated)
+        return Detections(**vars(self) | {name: getattr(self, name)[chosen] for name in _FOR_EACH})
 
     def order(self) -> NDArray[np.intp]:
         """Their numbers, from the best score down. Equal scores keep their order."""

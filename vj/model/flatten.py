@@ -18,7 +18,7 @@ from vj.model.validation import validate
 _TABLES_PER_RUN = 64
 _NO_RECTANGLE = (0, 0, 0, 0, 0.0)
 
-_KINDS = np.repeat([0, program.GRADIENTS, program.COLOURS], [1, program.GRADIENT_PLANES, program.COLOUR_PLANES])
+_KINDS = np.repeat([0, program.GRADIENT_KIND, program.COLOUR_KIND], [1, program.GRADIENT_PLANES, program.COLOUR_PLANES])
 """The kind of each of CHANNELS."""
 
 # What a row of a feature array describes.
@@ -96,7 +96,7 @@ def feature_at(row: np.void) -> Feature:
 
 
 def channel_kinds(features: NDArray[np.void]) -> NDArray[np.int64]:
-    """For each feature: 0 for grey, GRADIENTS or COLOURS."""
+    """For each feature: 0 for grey, GRADIENT_KIND or COLOUR_KIND."""
     return _KINDS[features["channel"]]
 
 
@@ -146,7 +146,7 @@ class FlatCascade:
         """Bind the nodes to these features' weights and to the offsets of their corners."""
         nodes = self.nodes.copy()
         nodes["weight_a"], nodes["weight_b"], nodes["weight_c"] = features["weights"].T
-        nodes["is_colour"] = channel_kinds(features) == program.COLOURS
+        nodes["is_colour"] = channel_kinds(features) == program.COLOUR_KIND
         offsets = corners.astype(np.uint32).ravel()
         return program.Program(self.runs, nodes, offsets, self.tables, self.subsets, self.front_runs)
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from vj.errors import SettingError, VjError, suggest
 from vj.model.cascade import Cascade, Part
 from vj.model.classes import MAX_CLASSES
-from vj.model.scan_settings import DEFAULT_SETTINGS, PRESETS, ScanSettings
+from vj.model.scan_settings import DEFAULT_SETTINGS, PRESETS, VERIFIER_SETTINGS, ScanSettings
 from vj.model.validation import validate
 from vj.model.verifier import Verifier, validate_verifier
 
@@ -58,6 +58,8 @@ class Model(Part, frozen=True):
         stored_plan = stored.plan or "pyramid"
         if plan is not None and plan != stored_plan:
             return DEFAULT_SETTINGS[plan][preset]
+        if self.verifier:
+            stored = stored.over(VERIFIER_SETTINGS[preset])
         return stored.over(DEFAULT_SETTINGS[stored_plan][preset])
 
     def validate(self) -> None:

@@ -11,6 +11,7 @@ from vj.model.cascade import Part
 PRESETS = ("fast", "balanced", "thorough")
 DEFAULT_PRESET = "balanced"
 MIN_SCALE_FACTOR = 1.001
+MOST_LOOKS = 8
 
 Size = Annotated[float, Meta(ge=1, le=1e6)]
 Threshold = Annotated[float, Meta(ge=-1e30, le=1e30)] | Literal["none"]
@@ -32,14 +33,12 @@ class ScanSettings(Part, frozen=True):
     drop_stages: Annotated[int, Meta(ge=0, le=1000)] | None = None
     scored_stages: Annotated[int, Meta(ge=1, le=1000)] | None = None
     """A window's margins over so many of the last thresholds add up to its score."""
-    proposals: Annotated[int, Meta(ge=1, le=100_000)] | None = None
-    """With a verifier: how many boxes of a picture the cascades hand to it."""
-    shortlist: Annotated[int, Meta(ge=1, le=100_000)] | None = None
-    """How many of those its larger network sees."""
-    usual_area: Annotated[float, Meta(ge=1, le=1e12)] | None = None
-    """A picture with more pixels gets more proposals."""
-    looks: Annotated[int, Meta(ge=1, le=8)] | None = None
-    """How often that scores and corrects them."""
+    least_margin: Annotated[float, Meta(ge=0, le=1e30)] | None = None
+    """With a verifier: a window is proposed if it clears its cascade's last threshold by this much."""
+    least_promise: Annotated[float, Meta(ge=0, le=1)] | None = None
+    """A box goes to the judge if the look before gave it this chance."""
+    looks: Annotated[int, Meta(ge=1, le=MOST_LOOKS)] | None = None
+    """How often the judge scores and corrects it."""
     shadow_overlap: Annotated[float, Meta(ge=0, lt=1)] | None = None
     """In the scaled plan: a box that overlaps one twice as strong by more than this share is dropped."""
 
@@ -68,6 +67,14 @@ DEFAULT_SETTINGS = {
     },
 }
 """The lowest layer, for each plan and preset."""
+VERIFIER_SETTINGS = {
+    "fast": ScanSettings(least_margin=0, least_promise=0.15, looks=1),
+    "balanced": ScanSettings(least_margin=0, least_promise=0.1, looks=2),
+    "thorough": ScanSettings(least_margin=0, least_promise=0.05, looks=3),
+}
+"""What a model with a verifier has in that layer too."""
+PROMISE_FACTORS = {"fast": 1.5, "balanced": 1.0, "thorough": 0.5}
+"""How the presets scale the `least_promise` that suits a model."""
 
 
 def checked_settings(**given: Any) -> ScanSettings:

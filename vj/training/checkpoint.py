@@ -18,6 +18,7 @@ from vj.formats.outputs.atomic import atomic_write
 from vj.formats.versioned import StoredFormat, only_adds_fields
 from vj.model.cascade import Cascade, Stage
 from vj.model.validation import validate
+from vj.training.checkpoint_migration import to_listed_layers
 from vj.training.state import Round, State
 from vj.training.stopping import Stop
 from vj.training.verifier.recipe import Recipe
@@ -61,7 +62,7 @@ class VerifierProgress(msgspec.Struct):
     arrays: dict[str, NDArray[Any]] = {}
 
 
-_FORMAT = StoredFormat("vj-checkpoint", _Record, migrations=(only_adds_fields,), key=None)
+_FORMAT = StoredFormat("vj-checkpoint", _Record, migrations=(only_adds_fields, to_listed_layers), key=None)
 
 
 class Checkpoint:

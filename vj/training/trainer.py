@@ -16,25 +16,16 @@ from vj.formats.dataset_folder import IGNORED, Dataset, open_dataset
 from vj.formats.files import PathLike
 from vj.model.config import Config
 from vj.model.model import Model
-from vj.model.scan_settings import ScanSettings
 from vj.parallel import Workers
 from vj.progress import SILENT, Progress
 from vj.training.advice import verifier_advice
 from vj.training.checkpoint import Checkpoint, VerifierProgress
 from vj.training.plain import train_plain
 from vj.training.state import State
-from vj.training.verified import Trained, held_out_precision, train_verified
+from vj.training.verified import train_verified
 
 _CROPPED = 0.85
 """Objects that mostly fill this share of their pictures are crops, which show nothing of their surroundings."""
-_UNBEATABLE = 0.97
-_WITHIN_REACH = 0.05
-"""A long plain cascade can beat a verifier only if the short one that proposes comes this near on its own."""
-_FEWEST_TO_COMPARE = 30
-"""On fewer held-out objects, a plain cascade would win or lose by chance."""
-_RIVAL_LEARNERS = 300
-_RIVAL_PASSES = 0.5
-"""With these, the trial takes about as long as the verifier did."""
 
 
 def train(
@@ -51,8 +42,8 @@ def train(
     """Train a model. The same data, config and seed give the same one for any number of jobs.
 
     Every round is saved to the file `checkpoint`, and a training that finds that file goes on from it if it is
-    of the same job. With `resume`, a checkpoint of another job is an error. A training with `minutes` records the
-    config that gives the same model again.
+    of the same job. A checkpoint of another job is an error, and with `resume` so is a damaged one.
+    A training with `minutes` records the config that gives the same model again.
     """
     deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
     config = load_config(config)
@@ -69,7 +60,8 @@ def train(
         else:
             dataset = dataset.in_grey() if config.boosting.colour is False else dataset
             trained = train_verified(dataset, config, saved=saved, so_far=so_far, **shared)
-            model, record = _better_plain_cascade(trained, dataset, config, shared) or _kept(trained, dataset, progress)
+            progress.say("\n".join(verifier_advice(dataset, trained.precisions)))
+            model, record = trained.model, {"config": trained.config, **trained.record}
     record = {"vj": vj.__version__, **job, **record}
     return replace(model, training=msgspec.json.decode(msgspec.json.encode(record)))
 
@@ -82,7 +74,7 @@ def _work_so_far(saved: Checkpoint | None, must_resume: bool, progress: Progress
     except VjError:
         if must_resume:
             raise
-        progress.say(f"Starting afresh: {saved.path} is not a checkpoint of this job.")
+        progress.say(f"Starting afresh: {saved.path} is damaged.")
         return None
     progress.say(
         f"Resuming from {so_far.learners} learners." if isinstance(so_far, State) else "Resuming the verifier."
@@ -110,38 +102,3 @@ def _takes_a_verifier(dataset: Dataset, config: Config) -> bool:
     objects = [(entry, item.box) for entry in index.backgrounds for item in entry.truth if item.label != IGNORED]
     are_crops = np.median([box[2] * box[3] / (entry.width * entry.height) for entry, box in objects]) > _CROPPED
     return not are_crops and any(entry.held_out for entry, _ in objects)
-
-
-def _better_plain_cascade(
-    trained: Trained, dataset: Dataset, config: Config, shared: dict[str, Any]
-) -> tuple[Model, dict[str, Any]] | None:
-    """A plain cascade, if one is at least as good on the held-out pictures. It is quicker, and OpenCV may run it."""
-    [precision, *others] = trained.precisions
-    if others or config.verifier.use or not precision < _UNBEATABLE or time.monotonic() > shared["deadline"]:
-        return None
-    held_out = (item for entry in dataset.index.backgrounds if entry.held_out for item in entry.truth)
-    if sum(item.label != IGNORED for item in held_out) < _FEWEST_TO_COMPARE:
-        return None
-    proposer = trained.model
-    fine_scan = ScanSettings(scale_factor=1.15, step=2, smallest=proposer.presets["balanced"].smallest)
-    alone = Model(proposer.cascade, {"balanced": fine_scan}, box=proposer.box)
-    if held_out_precision(alone, dataset, shared["workers"]) < precision - _WITHIN_REACH:
-        return None
-
-    progress: Progress = shared["progress"]
-    progress.say("The cascade does nearly as well alone, so a longer one is tried against the verifier.")
-    short = replace(
-        config.with_verifier(False),
-        cascade=replace(config.cascade, max_learners=min(config.cascade.max_learners, _RIVAL_LEARNERS)),
-        mining=replace(config.mining, passes=min(config.mining.passes, _RIVAL_PASSES)),
-    )
-    model, record = train_plain(dataset, short, saved=None, state=State(), **shared)
-    rival = held_out_precision(model, dataset, shared["workers"])
-    winner = "the plain cascade" if rival >= precision else "the verifier"
-    progress.say(f"Held-out average precision: {rival:.3f} plain, and {precision:.3f} verified. Keeping {winner}.")
-    return (model, {"config": short} | record) if rival >= precision else None
-
-
-def _kept(trained: Trained, dataset: Dataset, progress: Progress) -> tuple[Model, dict[str, Any]]:
-    progress.say("\n".join(verifier_advice(dataset, trained.precisions)))
-    return trained.model, {"config": trained.config, **trained.record}

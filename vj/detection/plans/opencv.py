@@ -9,8 +9,8 @@ import numpy as np
 from vj.detection.candidates import Candidates
 from vj.detection.levels import Level, Work, batches_of, octaves_of, row_count
 from vj.detection.plans.plan import ScanPlan, Sizes
-from vj.detection.suppression import Grouped, Scores, group_like_opencv, ungrouped
-from vj.kernels.grouping import Boxes
+from vj.detection.suppression import Grouped, group_like_opencv, ungrouped
+from vj.kernels.grouping import Boxes, Scores
 from vj.model.scan_settings import ScanSettings
 
 _ROWS_PER_STRIPE = 32

@@ -6,8 +6,8 @@ from typing import ClassVar, NamedTuple
 
 from vj.detection.candidates import Candidates
 from vj.detection.levels import Work
-from vj.detection.suppression import Grouped, Scores
-from vj.kernels.grouping import Boxes
+from vj.detection.suppression import Grouped
+from vj.kernels.grouping import Boxes, Scores
 from vj.model.cascade import Cascade
 from vj.model.scan_settings import ScanSettings
 

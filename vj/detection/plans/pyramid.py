@@ -4,8 +4,8 @@ import functools
 
 from vj.detection.levels import Level, Work, batches_of, octaves_of, row_count
 from vj.detection.plans.plan import ScanPlan, Sizes
-from vj.detection.suppression import Grouped, Scores, group_by_score
-from vj.kernels.grouping import Boxes
+from vj.detection.suppression import Grouped, group_by_score
+from vj.kernels.grouping import Boxes, Scores
 from vj.model.scan_settings import ScanSettings
 
 EDGE = 1 / 8

@@ -5,9 +5,9 @@ import functools
 from vj.detection.levels import Level, Work, batches_of, octaves_of, row_count
 from vj.detection.plans.plan import ScanPlan, Sizes
 from vj.detection.scaling import rounded, scaled_window
-from vj.detection.suppression import Grouped, Scores, group_by_overlap, without_overshadowed
+from vj.detection.suppression import Grouped, group_by_overlap, without_overshadowed
 from vj.errors import SettingError
-from vj.kernels.grouping import Boxes
+from vj.kernels.grouping import Boxes, Scores
 from vj.model.cascade import Cascade, Lbp
 from vj.model.scan_settings import ScanSettings
 

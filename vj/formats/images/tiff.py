@@ -1,7 +1,6 @@
 """The pages of a TIFF file.
 
-tifffile knows every layout, but few compressions unless imagecodecs is installed. Pillow and OpenCV have the other
-compressions, and are given only the layouts that they read correctly.
+tifffile and imagecodecs decode nearly all. Pillow is given the rest, such as YCbCr, in the layouts that it reads well.
 """
 
 import contextlib
@@ -16,7 +15,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, SAMPLEFORMAT
 
 from vj.errors import VjError
-from vj.formats.images.bands import Samples, decoded_by_opencv, image_of, shares
+from vj.formats.images.bands import Samples, image_of, shares
 
 MAX_PAGES = 100_000
 MAX_PAGE_BYTES = 4 << 30
@@ -69,7 +68,7 @@ class TiffPages:
         return self._page(number).iccprofile
 
     def decode(self, number: int) -> tuple[Image.Image, bool]:
-        """At 8 bits, and whether it has been turned upright, as Pillow and OpenCV do."""
+        """At 8 bits, and whether it has been turned upright, as Pillow does."""
         page = self._page(number)
         if page.nbytes > MAX_PAGE_BYTES:
             raise VjError(f"over the limit of {MAX_PAGE_BYTES >> 30} GB a page")
@@ -80,8 +79,8 @@ class TiffPages:
             with contextlib.suppress(ValueError, ImportError, NotImplementedError):  # It lacks the codec.
                 planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
                 return _interpreted(np.moveaxis(planes, 0, 2).reshape(*planes.shape[1:3], -1), page), False
-        if (image := self._decoded_by_pillow(page) or self._decoded_by_opencv(page)) is None:
-            raise VjError("damaged image, or a rare kind of TIFF; after 'pip install imagecodecs', vj reads most kinds")
+        if (image := self._decoded_by_pillow(page)) is None:
+            raise VjError("damaged image, or a rare kind of TIFF")
         return image, True
 
     def _decoded_by_pillow(self, page: Any) -> Image.Image | None:
@@ -100,23 +99,10 @@ class TiffPages:
         is_whole = page.photometric not in _GREYS or _bands_shown(page) == 1
         return image.copy() if is_whole else None
 
-    def _decoded_by_opencv(self, page: Any) -> Image.Image | None:
-        is_interleaved = page.planarconfig == PLANARCONFIG.CONTIG and page.samplesperpixel in (3, 4)
-        is_rgb = is_interleaved and page.photometric == PHOTOMETRIC.RGB
-        if page.bitspersample > 8 and (is_rgb or page.samplesperpixel == 1):
-            with contextlib.suppress(VjError):
-                return _interpreted(decoded_by_opencv(self._data, page.index), page)
-        return None
-
     @cached_property
     def _pillow(self) -> Image.Image:
         # Given a name instead of a file, Pillow maps a turned TIFF into memory with its sides mixed up.
         return Image.open(self._file, formats=["TIFF"])
-
-    @cached_property
-    def _data(self) -> bytes:
-        self._file.seek(0)
-        return self._file.read()
 
 
 def _opacity_band(page: Any) -> int | None:

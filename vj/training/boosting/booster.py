@@ -14,7 +14,7 @@ from vj.training.boosting.tables import bins_of, even_bins
 from vj.training.boosting.trees import Split, best_split, grow_tree
 from vj.training.boosting.weights import Cells
 from vj.training.by_class import Array, ByClass
-from vj.training.samples import Candidates, Samples, SampleSpace
+from vj.training.samples import ReadyFeatures, Samples, SampleSpace
 
 _TABLE_UNITS = 256
 _VALUES_TO_SORT = 400_000
@@ -65,7 +65,7 @@ class Booster:
         outputs = self._sum.add_tree(leaves, len(nodes) + 1, shrinkage)
         return Tree(nodes, tuple(outputs.tolist()))
 
-    def _add_table(self, best: Candidates, weights: ByClass[Array], shrinkage: float) -> Table:
+    def _add_table(self, best: ReadyFeatures, weights: ByClass[Array], shrinkage: float) -> Table:
         bin_count = self._settings.bins
         [positive_values] = self._classes.positive.values(best)
         [negative_values] = self._classes.negative.values(best)
@@ -83,7 +83,7 @@ class Booster:
         sample_count = len(weights.positive) + len(weights.negative)
         values = _VALUES_TO_SORT * self._settings.search_samples // BoostingSettings().search_samples
         count = max(values // sample_count, 4)
-        batches: Iterable[Candidates]
+        batches: Iterable[ReadyFeatures]
         if self._settings.search == "exact":
             batches = self._search.everything(batch_size=8 * count)
         else:

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vj.kernels import screening
-from vj.kernels.program import GRADIENTS
+from vj.kernels.program import GRADIENT_KIND
 from vj.model.config import BoostingSettings
 from vj.model.flatten import channel_kinds
 from vj.training.boosting.subsample import WeightedSubsample
 from vj.training.by_class import Array, ByClass
 from vj.training.features.families import FAMILIES, FamilyPool
 from vj.training.features.pairs import PairPool
-from vj.training.samples import Candidates, Samples, SampleSpace
+from vj.training.samples import ReadyFeatures, Samples, SampleSpace
 
 _POOL_SIZE = 270_000
 _SEARCHES_PER_SUBSAMPLE = 6
@@ -54,7 +54,7 @@ class FeatureSearch:
         self._searches = 0
         self._shortlist = self._shuffled.pick(slice(0))
 
-    def everything(self, batch_size: int) -> Iterator[Candidates]:
+    def everything(self, batch_size: int) -> Iterator[ReadyFeatures]:
         """The whole pool in batches, for the paper's exhaustive search."""
         assert isinstance(self._pool, FamilyPool)
         for start in range(0, len(self._pool), batch_size):
@@ -63,7 +63,7 @@ class FeatureSearch:
 
     def best(
         self, classes: ByClass[Samples], weights: ByClass[Array], *, count: int, effort: int, gradients: bool
-    ) -> Candidates:
+    ) -> ReadyFeatures:
         """Up to `count` features, best first."""
         self._update_subsamples(classes, weights, effort)
         found = self._shortlist.join(self._finalists(effort, gradients))
@@ -90,19 +90,19 @@ class FeatureSearch:
             subsample.reweigh(weights)
         self._searches += 1
 
-    def _finalists(self, effort: int, gradients: bool) -> Candidates:
+    def _finalists(self, effort: int, gradients: bool) -> ReadyFeatures:
         """The best of a random run of the pool, judged on the small subsample."""
         available = len(self._shuffled.features)
         tried = min(self._settings.candidates * effort, available)
         start = self._rng.integers(available - tried + 1)
         candidates = self._shuffled.pick(slice(start, start + tried))
         if self._space.gradients and not gradients:
-            candidates = candidates.pick(np.flatnonzero(channel_kinds(candidates.features) != GRADIENTS))
+            candidates = candidates.pick(np.flatnonzero(channel_kinds(candidates.features) != GRADIENT_KIND))
         order = np.argsort(self._costs(self._small, candidates), kind="stable")
         count = max(_SHORTLIST * effort, tried // _CANDIDATES_PER_FINALIST)
         return candidates.pick(order[:count])
 
-    def _costs(self, subsample: WeightedSubsample, candidates: Candidates) -> Array:
+    def _costs(self, subsample: WeightedSubsample, candidates: ReadyFeatures) -> Array:
         return subsample.costs(candidates, self._impurity, one_split=self._for_trees)
 
 

@@ -10,7 +10,7 @@ from vj.kernels.cuts import LBP_CODES, subset_costs
 from vj.kernels.lanes import LANES
 from vj.kernels.samples import BLOCK
 from vj.training.by_class import Array, ByClass
-from vj.training.samples import Candidates, Samples, SampleSpace
+from vj.training.samples import ReadyFeatures, Samples, SampleSpace
 
 _WEIGHT_UNITS = 2**29
 _LBP_BATCH = 256
@@ -72,7 +72,7 @@ class WeightedSubsample:
             row[:] = 0
             row[: len(estimates)] = estimates * (class_units / max(estimates.sum(), 1e-300))
 
-    def costs(self, candidates: Candidates, impurity: int, one_split: bool) -> Array:
+    def costs(self, candidates: ReadyFeatures, impurity: int, one_split: bool) -> Array:
         """(features,): the impurity left by a coarse histogram of each, or with `one_split` by its best edge."""
         costs = np.empty(len(candidates.features))
         if len(costs) and candidates.are_lbp:
@@ -117,7 +117,7 @@ class WeightedSubsample:
             )
         return ByClass(*above)
 
-    def _lbp_costs(self, candidates: Candidates, impurity: int) -> Array:
+    def _lbp_costs(self, candidates: ReadyFeatures, impurity: int) -> Array:
         costs = np.empty(len(candidates.features))
         scratch = np.empty((2, LBP_CODES))
         for start in range(0, len(costs), _LBP_BATCH):

@@ -23,7 +23,7 @@ from vj.model.flatten import feature_at
 from vj.parallel import Workers
 from vj.training.boosting.weights import Cells
 from vj.training.by_class import Array, ByClass
-from vj.training.samples import Candidates, Samples
+from vj.training.samples import ReadyFeatures, Samples
 
 _NEGLIGIBLE_WEIGHT = 1e-6
 
@@ -43,7 +43,7 @@ class _Branch(NamedTuple):
 
 
 def best_split(
-    classes: ByClass[Samples], weights: ByClass[Array], batches: Iterable[Candidates], impurity: int
+    classes: ByClass[Samples], weights: ByClass[Array], batches: Iterable[ReadyFeatures], impurity: int
 ) -> Split:
     """The exact best over every threshold, or every subset of codes, of every candidate."""
     # Both rows span all samples, and are 0 for those of the other class.
@@ -52,7 +52,7 @@ def best_split(
         negative=np.concatenate([np.zeros_like(weights.positive), weights.negative]),
     )
 
-    def best_in(candidates: Candidates) -> Split:
+    def best_in(candidates: ReadyFeatures) -> Split:
         values = np.hstack([samples.values(candidates) for samples in classes])
         if candidates.are_lbp:
             return _best_subset(candidates, values.astype(np.intp), padded, impurity)
@@ -62,7 +62,7 @@ def best_split(
 
 
 def _best_threshold(
-    candidates: Candidates, values: NDArray[np.float32], weights: ByClass[Array], impurity: int, workers: Workers
+    candidates: ReadyFeatures, values: NDArray[np.float32], weights: ByClass[Array], impurity: int, workers: Workers
 ) -> Split:
     """`values` is (features, samples)."""
     costs = np.empty(len(values))
@@ -78,7 +78,7 @@ def _best_threshold(
     return Split(costs[best], node, goes_left=values[best] < thresholds[best])
 
 
-def _best_subset(candidates: Candidates, codes: NDArray[np.intp], weights: ByClass[Array], impurity: int) -> Split:
+def _best_subset(candidates: ReadyFeatures, codes: NDArray[np.intp], weights: ByClass[Array], impurity: int) -> Split:
     """LBP codes have no order. Ranked by their share of positives, the best subset is a threshold on that share.
 
     `codes` is (features, samples).

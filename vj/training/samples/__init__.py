@@ -1,5 +1,5 @@
 """Training windows: positives varied by jitter and augmentation, and negatives mined from the backgrounds."""
 
-from vj.training.samples.sets import Candidates, Samples, SampleSpace
+from vj.training.samples.sets import ReadyFeatures, Samples, SampleSpace
 
-__all__ = ["Candidates", "SampleSpace", "Samples"]
+__all__ = ["ReadyFeatures", "SampleSpace", "Samples"]

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from vj.detection.scanner import aligned, new_groups
 from vj.formats.images import Pixels
 from vj.kernels.lanes import LANES
-from vj.kernels.program import COLOUR_PLANES, COLOURS, GRADIENT_PLANES, GRADIENTS
+from vj.kernels.program import COLOUR_KIND, COLOUR_PLANES, GRADIENT_KIND, GRADIENT_PLANES
 from vj.kernels.samples import BLOCK, feature_values, integrate_windows, score_samples
 from vj.model.cascade import Cascade, Learner, Stage
 from vj.model.flatten import LBP, channel_kinds, corner_points, flatten, plane_starts
@@ -28,7 +28,7 @@ _MAX_GATHER_BYTES = 2**31 - 1
 _VALUES_WORTH_THREADS = 50_000
 
 
-class Candidates(NamedTuple):
+class ReadyFeatures(NamedTuple):
     """Features, made ready to be computed on samples."""
 
     features: NDArray[np.void]
@@ -42,13 +42,13 @@ class Candidates(NamedTuple):
         """No pool mixes LBP with Haar features, so the first one tells."""
         return bool(self.features["shape"][0] == LBP)
 
-    def pick(self, chosen: NDArray[np.intp] | slice) -> "Candidates":
+    def pick(self, chosen: NDArray[np.intp] | slice) -> "ReadyFeatures":
         """Some of these."""
-        return Candidates(self.features[chosen], self.corners[chosen], self.weights[chosen])
+        return ReadyFeatures(self.features[chosen], self.corners[chosen], self.weights[chosen])
 
-    def join(self, other: "Candidates") -> "Candidates":
+    def join(self, other: "ReadyFeatures") -> "ReadyFeatures":
         """These, followed by the others."""
-        return Candidates._make(np.concatenate(pair) for pair in zip(self, other, strict=True))
+        return ReadyFeatures._make(np.concatenate(pair) for pair in zip(self, other, strict=True))
 
 
 @dataclass(frozen=True)
@@ -94,10 +94,10 @@ class SampleSpace:
         width, height = self.window
         return (height, width, 3) if self.colours else (height, width)
 
-    def candidates(self, features: NDArray[np.void]) -> Candidates:
+    def candidates(self, features: NDArray[np.void]) -> ReadyFeatures:
         """Work out where the features' corners lie in these samples."""
         kinds = channel_kinds(features)
-        available = (GRADIENTS if self.gradients else 0) | (COLOURS if self.colours else 0)
+        available = (GRADIENT_KIND if self.gradients else 0) | (COLOUR_KIND if self.colours else 0)
         if (kinds & ~available).any():
             raise ValueError("these samples lack a channel that the features read")
         width, height = self.window
@@ -105,8 +105,8 @@ class SampleSpace:
         planes = plane_starts(features, 1, *self.first_planes)
         rows = planes[:, None] * (height + 1) + ys
         corners = (rows * (width + 1) + xs) * BLOCK
-        weights = np.column_stack([features["weights"], kinds == COLOURS])
-        return Candidates(features, corners.astype(np.uint32), weights)
+        weights = np.column_stack([features["weights"], kinds == COLOUR_KIND])
+        return ReadyFeatures(features, corners.astype(np.uint32), weights)
 
     def samples(self, windows: Pixels) -> "Samples":
         """A new set that holds just these windows."""
@@ -153,7 +153,7 @@ class Samples:
         self.space.workers.split(integrate, self.blocks)
         return self
 
-    def values(self, candidates: Candidates) -> NDArray[np.float32]:
+    def values(self, candidates: ReadyFeatures) -> NDArray[np.float32]:
         """(features, samples): each feature's value on each window."""
         values = np.empty((len(candidates.features), self.blocks * BLOCK), np.float32)
         corners = candidates.corners.ravel()

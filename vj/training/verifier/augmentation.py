@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from vj.detection.cropping import Array, crop_grid
+from vj.detection.cropping import crop_grid
 from vj.kernels.augmentation import LIGHT, PASTE, paste, relight
 from vj.kernels.crops import Packed
+from vj.training.verifier.geometry import Array
 from vj.training.verifier.recipe import Augmentation
 
 _NOISE_STARTS = 1 << 15

@@ -6,7 +6,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from vj.dataset.patches import cut_patch, pose_of_box
-from vj.detection.proposals import BOX_SHARE
 from vj.formats.dataset_folder import MARGIN, Dataset, Positive
 from vj.formats.images import Pixels
 from vj.model.cascade import Cascade
@@ -17,7 +16,7 @@ from vj.training.loop import train_rounds
 from vj.training.schedules.soft import SoftSchedule
 from vj.training.state import State
 from vj.training.verifier.pictures import LabelledPicture
-from vj.training.verifier.proposals import Window, nearest_windows, proposal_config, reshaped
+from vj.training.verifier.proposals import BOX_SHARE, Window, nearest_windows, proposal_config, reshaped
 
 _MOST_POSITIVES = 40_000
 _SMALLEST_SCALE = 0.4

@@ -5,15 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vj.detection.cropping import Octaves, cut
-from vj.kernels.products import COLUMN_MULTIPLE, Floats
-from vj.model.verifier import FIRST_CLASS, Network
+from vj.detection.cropping import Octaves
+from vj.kernels.crops import take_in
+from vj.kernels.products import Floats
+from vj.kernels.steps import CHANNEL_MULTIPLE, CROP_COLOURS
+from vj.model.network import Layer, Network
+from vj.model.network_plan import crop_tensor
+from vj.model.network_table import intake_of
+from vj.model.quantising import quantised
 from vj.parallel import Workers
 from vj.training.verifier.augmentation import augmented
 from vj.training.verifier.backpropagation import Architecture, Backpropagation, transposed_weights
+from vj.training.verifier.geometry import cut
 from vj.training.verifier.loss import loss_gradient
 from vj.training.verifier.optimiser import adam_step, muon_step
-from vj.training.verifier.recipe import Design, Recipe
+from vj.training.verifier.recipe import OUTPUTS, STANDARDISING, Design, Recipe
 from vj.training.verifier.sampling import Samples
 
 _WARM_UP_STEPS = 20
@@ -37,8 +43,9 @@ class Learned:
 
 def architecture_of(design: Design, class_count: int) -> Architecture:
     """The design's hidden layers, and a last one with room for all outputs."""
-    outputs = -(-(FIRST_CLASS + class_count) // COLUMN_MULTIPLE) * COLUMN_MULTIPLE
-    return Architecture(design.crop, (*design.layers, (outputs, 0)))
+    outputs = -(-(OUTPUTS.classes + class_count) // CHANNEL_MULTIPLE) * CHANNEL_MULTIPLE
+    last = Layer("dense", (len(design.layers),), outputs, result="wide")
+    return Architecture([crop_tensor(design.crop)], 1 / STANDARDISING.steps, (*design.layers, last))
 
 
 def untrained(design: Design, class_count: int, rng: np.random.Generator) -> Learned:
@@ -52,8 +59,9 @@ def untrained(design: Design, class_count: int, rng: np.random.Generator) -> Lea
 def network_of(design: Design, class_count: int, learned: Learned) -> Network:
     """A model's network, from the running means."""
     architecture = architecture_of(design, class_count)
-    layers = architecture.folded(architecture.tensors(learned.mean_parameters), learned.mean_moments)
-    return Network(design.crop, design.context, layers)
+    layers = architecture.folded(architecture.parameters(learned.mean_parameters), learned.mean_moments)
+    operations = quantised([crop_tensor(design.crop)], [np.full(CROP_COLOURS, architecture.input_unit)], layers)
+    return Network(design.crop, design.context, tuple(operations), OUTPUTS, STANDARDISING)
 
 
 class Learner:
@@ -61,27 +69,28 @@ class Learner:
 
     def __init__(self, recipe: Recipe, design: Design, class_count: int, learned: Learned, workers: Workers) -> None:
         self._recipe = recipe
+        self._crop = design.crop
         self._class_count = class_count
         self._learned = learned
         self._workers = workers
         self._architecture = architecture = architecture_of(design, class_count)
-        self._parameters = architecture.tensors(learned.parameters)
-        self._momentum = architecture.tensors(learned.momentum)
-        self._squares = architecture.tensors(learned.squares)
+        self._intake = intake_of(design.context, STANDARDISING, architecture.inputs[0])
+        self._parameters = architecture.parameters(learned.parameters)
+        self._momentum = architecture.parameters(learned.momentum)
+        self._squares = architecture.parameters(learned.squares)
         learned.parameters = self._parameters.flat
         learned.momentum = self._momentum.flat
         learned.squares = self._squares.flat
-        self._transposed = [self._transposed_layer(number) for number in range(len(architecture.layers))]
-        self._gradients = [architecture.tensors() for _ in range(recipe.shards)]
+        self._transposed = [self._transposed_layer(number) for number in range(len(architecture.steps))]
+        self._gradients = [architecture.parameters() for _ in range(recipe.shards)]
         self._moments = np.stack([architecture.moments()] * recipe.shards)
         self._memory = threading.local()
         # Layers are updated in two parts of about equal work.
-        self._layer_parts = [range(first, len(architecture.layers), 2) for first in range(2)]
+        self._layer_parts = [range(first, len(architecture.steps), 2) for first in range(2)]
 
     def learn(self, octaves: Octaves, samples: Samples) -> Floats:
         """Take a step for each batch of the samples. Returns the outputs that each sample had before its step."""
-        output_count, _ = self._architecture.layers[-1]
-        outputs = np.empty((len(samples.warps), output_count), np.float32)
+        outputs = np.empty((len(samples.views), self._architecture.layers[-1].channels), np.float32)
         for first in range(0, len(outputs), self._recipe.shards * self._recipe.shard_size):
             self._step(octaves, samples, first, outputs)
         return outputs
@@ -113,9 +122,11 @@ class Learner:
         if not hasattr(self._memory, "passes"):
             self._memory.passes = Backpropagation(self._architecture, recipe.shard_size)
         passes: Backpropagation = self._memory.passes
-        crops = cut(octaves, samples.warps[rows], self._architecture.crop)
-        crops = augmented(crops, self._architecture.crop, samples.pastes[rows], samples.lights[rows])
-        outputs = passes.forward(self._parameters, crops, self._moments[shard])
+        crops = cut(octaves, samples.views[rows], self._crop)
+        crops = augmented(crops, self._crop, samples.pastes[rows], samples.lights[rows])
+        inputs = np.empty((len(crops), self._architecture.input_size), np.uint8)
+        take_in(crops, self._intake, inputs.shape[1], inputs.ravel().view(np.int32))
+        outputs = passes.forward(self._parameters, inputs, self._moments[shard])
         gradient = loss_gradient(outputs, samples.targets[rows], self._class_count)
         passes.backward(self._parameters, self._transposed, self._moments[shard], gradient, self._gradients[shard])
         return outputs
@@ -137,12 +148,11 @@ class Learner:
         )
         weights = self._parameters.weights[number]
         momentum = self._momentum.weights[number]
-        if number + 1 < len(self._architecture.layers):
+        if number + 1 < len(self._architecture.steps):
             muon_step(weights, weight_gradient, momentum, pace * recipe.rate, recipe.decay)
         else:
             adam_step(weights, weight_gradient, momentum, self._squares.weights[number], adam_rate, step)
         self._transposed[number] = self._transposed_layer(number)
 
     def _transposed_layer(self, number: int) -> Floats:
-        _, stride = self._architecture.layers[number]
-        return transposed_weights(self._parameters.weights[number], stride)
+        return transposed_weights(self._parameters.weights[number], self._architecture.steps[number])

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from vj.detection.network import offsets
-from vj.kernels.products import Floats, multiply_fused
+from vj.kernels.products import Floats, multiply
+from vj.model.network_plan import offsets
 
 _MOMENTUM = 0.9
 _SQUARES_MOMENTUM = 0.99
@@ -23,7 +23,7 @@ def product(left: Floats, right: Floats, transpose_left: bool = False) -> Floats
     if transpose_left:
         rows, columns = columns, rows
     out = np.empty((len(rows), right.shape[1]), np.float32)
-    multiply_fused(out.ravel(), _line(out.shape), left.ravel(), rows, columns, right, False)
+    multiply(out.ravel(), _line(out.shape), left.ravel(), rows, columns, right, False)
     return out
 
 

@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from vj.model.boxes import overlaps
 from vj.model.config import Config
+from vj.training.verifier.combinations import find_combinations
 from vj.training.verifier.pictures import Boxes, LabelledPicture
+from vj.training.verifier.proposals import NEAR_OVERLAP
 from vj.training.verifier.recipe import JUDGE, SCREEN, Augmentation, Design, Recipe
 from vj.training.verifier.symmetry import choose_augmentation
 
@@ -16,7 +18,6 @@ MOST_PROPOSALS = 384
 """How many of each picture's proposals planning and training can use."""
 
 _PROPOSAL_COUNTS = (48, 64, 96, 128, 192, 256, MOST_PROPOSALS)
-_NEAR_OVERLAP = 0.35
 _RECALL_GIVEN_UP = 0.02
 _TINY_OBJECT = 20
 _TINY_SCREEN = replace(SCREEN, crop=(16, 16))
@@ -38,18 +39,18 @@ def plan_recipe(pictures: Sequence[LabelledPicture], proposals: Sequence[Boxes],
     augmentation = choose_augmentation(pictures)
     if config.jitter.mirror is not None:
         augmentation = replace(augmentation, mirror=config.jitter.mirror)
-    augmentation = replace(augmentation, angle=max(augmentation.angle, 2 * config.jitter.angle))
+    if "angle" in config.stated("jitter"):
+        augmentation = replace(augmentation, angle=2 * config.jitter.angle)
     if (turns := config.verifier.turns) is not None:
         augmentation = replace(augmentation, turn_share=float(turns), any_angle=turns)
     aspect = 1.0 if augmentation.any_angle else float(np.median(sizes[:, 0] / sizes[:, 1]))
     is_tiny = np.quantile(np.sqrt(sizes.prod(axis=1)), 0.75) < _TINY_OBJECT
-    crowd = float(np.quantile([len(picture.boxes) for picture in pictures], 0.95))
     recipe = Recipe(
         steps=config.verifier.steps or _steps(len(sizes)),
         screen=_shaped(_TINY_SCREEN if is_tiny else SCREEN, aspect),
         judge=_shaped(_TINY_JUDGE if is_tiny else JUDGE, aspect),
-        proposals=config.scan.proposals or _proposal_count(pictures, proposals),
-        shortlist=config.scan.shortlist or round(14 + 1.5 * crowd),
+        proposals=_proposal_count(pictures, proposals),
+        combinations=find_combinations(pictures),
         crowd_balance=config.verifier.crowd_balance,
         hardness=config.verifier.hardness,
         part_share=config.verifier.parts,
@@ -103,7 +104,7 @@ def _proposal_count(pictures: Sequence[LabelledPicture], proposals: Sequence[Box
     """
     ranks: dict[bool, list[int]] = {False: [], True: []}
     for picture, boxes in zip(pictures, proposals, strict=True):
-        is_near = overlaps(picture.boxes, boxes[:MOST_PROPOSALS]) >= _NEAR_OVERLAP
+        is_near = overlaps(picture.boxes, boxes[:MOST_PROPOSALS]) >= NEAR_OVERLAP
         ranks[picture.held_out] += [int(row.argmax()) + 1 for row in is_near if row.any()]
     needed = max((np.quantile(part, 1 - _RECALL_GIVEN_UP) for part in ranks.values() if part), default=math.inf)
     return next((count for count in _PROPOSAL_COUNTS if count >= 1.5 * needed), MOST_PROPOSALS)

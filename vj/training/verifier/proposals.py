@@ -4,20 +4,31 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from vj.detection.proposals import BOX_SHARE, scan
+from vj.detection.proposals import Proposer
 from vj.detection.pyramid import Pyramid
 from vj.detection.scanner import Scanner
 from vj.errors import SettingError
+from vj.model.boxes import overlaps
 from vj.model.cascade import TABLE_UNIT, Cascade
 from vj.model.config import BoostingSettings, CascadeSettings, Config, Jitter, MiningSettings
 from vj.model.scan_settings import ScanSettings
 from vj.parallel import Workers
 from vj.training.verifier.pictures import Boxes, LabelledPicture
+from vj.training.verifier.recipe import MERGING
 
 Window = tuple[int, int]
+
+SCAN = ScanSettings(scale_factor=1.4, step=2)
+"""Coarser than a plain cascade's, since the verifier corrects the boxes."""
+BOX_SHARE = 0.8
+"""A proposal's share of its window's width and height. The rest lets the cascade see the object's outline."""
+NEAR_OVERLAP = 0.35
+"""The verifier corrects a proposal that overlaps an object so little."""
+SURVIVORS = 1200
+"""So many windows of an average picture pass each cascade while the verifier learns."""
 
 _MOST_WINDOWS = 2
 _FAR_SHAPE = math.log(2.5)
@@ -27,13 +38,19 @@ _LEAST_SIDE = 12
 _MOST_SIDE = 16
 _SHORTEST_SIDE = 8
 _BELOW_THE_SMALLEST = 0.8
+_ABOVE_THE_SMALLEST = 1.25
+"""A proposal may be this much larger than its object."""
 _COSTLY_SIZE = 20
-"""A scan's time grows with the inverse square of its least size, so below this it leaves no margin for rare objects."""
+"""A scan's time grows with the inverse square of its least size."""
 _LEARNERS = 64
 _SAMPLES = 6000
 _EAGERNESS = 0.22
 _PICTURES_TO_TUNE = 16
 _NO_THRESHOLD = -1e6
+_FEWER_SURVIVORS = (600, 300)
+_OBJECTS_GIVEN_UP = 0.005
+_OBJECTS_TO_TRUST = 25
+"""With fewer held-out objects, only the first of those cuts is tried."""
 
 
 def _log_aspects(boxes: Boxes) -> NDArray[np.float64]:
@@ -75,14 +92,29 @@ def smallest_object(pictures: Sequence[LabelledPicture]) -> tuple[float, float]:
     """How small an object the scan looks for: in pixels, and as a share of the picture's longer side."""
     pixels = np.concatenate([_sizes(picture.boxes) for picture in pictures])
     shares = np.concatenate([_sizes(picture.boxes) / max(picture.planes.shape[:2]) for picture in pictures])
-    smallest, small = np.quantile(pixels, [0.02, 0.05]).tolist()
-    least_pixels = max(_BELOW_THE_SMALLEST * smallest, min(small, _COSTLY_SIZE), BOX_SHARE * _SHORTEST_SIDE)
-    least_share = least_pixels / smallest * float(np.quantile(shares, 0.02))
-    return round(least_pixels, 1), round(least_share, 4)
+    classes = np.concatenate([picture.classes for picture in pictures])
+    least = min(_least_size(pixels[classes == label]) for label in np.unique(classes))
+    least_share = least * float(np.quantile(shares, 0.02) / np.quantile(pixels, 0.02))
+    return round(float(least), 1), round(least_share, 4)
+
+
+def _least_size(sizes: NDArray[np.float64]) -> float:
+    """A size that reaches a class's smallest object, with a margin where that is cheap.
+
+    Only below _COSTLY_SIZE may the smallest twentieth of a class lie out of reach.
+    """
+    smallest, smaller, small = np.quantile(sizes, [0, 0.02, 0.05]).tolist()
+    with_margin = min(_BELOW_THE_SMALLEST * smaller, _ABOVE_THE_SMALLEST * smallest)
+    return max(with_margin, min(_ABOVE_THE_SMALLEST * small, _COSTLY_SIZE), BOX_SHARE * _SHORTEST_SIDE)
+
+
+def proposer_of(cascades: Sequence[Cascade], settings: ScanSettings) -> Proposer:
+    """As the trained model will have it."""
+    return Proposer(list(map(Scanner, cascades)), settings, (BOX_SHARE, BOX_SHARE), MERGING.same_proposal)
 
 
 def proposal_config(given: Config, has_colour: bool) -> Config:
-    """A short soft cascade that gives up no object, unless the `given` config departs from a default."""
+    """A short soft cascade that gives up no object, with all that the `given` config states."""
     ours = Config(
         jitter=Jitter(scale=1.18, stretch=1.12, angle=8, mirror=True),
         boosting=BoostingSettings(gradients=True, colour=True, gradients_after=6, candidates=500, search_samples=2048),
@@ -91,11 +123,8 @@ def proposal_config(given: Config, has_colour: bool) -> Config:
     )
     if given.cascade.schedule != ours.cascade.schedule or given.boosting.features != ours.boosting.features:
         raise SettingError("a verifier needs the default schedule and features; add --no-verifier, and one --label")
-    sections = {}
-    for name in ("jitter", "boosting", "cascade", "mining"):
-        defaults = asdict(getattr(Config(), name))
-        changes = {key: value for key, value in asdict(getattr(given, name)).items() if value != defaults[key]}
-        sections[name] = replace(getattr(ours, name), **changes)
+    names = ("jitter", "boosting", "cascade", "mining")
+    sections = {name: replace(getattr(ours, name), **given.stated(name)) for name in names}
     sections["boosting"] = replace(sections["boosting"], colour=has_colour)
     return replace(ours, **sections)
 
@@ -129,10 +158,47 @@ def _window_sums(
     cascade: Cascade, pyramids: Sequence[Pyramid], settings: ScanSettings, workers: Workers
 ) -> tuple[NDArray[np.float64], int]:
     """The sums of all windows that pass, and how many were scanned."""
-    scanner = Scanner(cascade)
+    proposer = proposer_of([cascade], settings)
     sums = []
     windows = 0
-    for passed in workers.map(lambda pyramid: scan(scanner, pyramid, settings), pyramids):
+    for [passed] in workers.map(proposer.candidates, pyramids):
         sums.append(passed.sums)
         windows += passed.windows
     return np.concatenate(sums), windows
+
+
+def proposals_in(
+    pictures: Sequence[LabelledPicture], cascades: Sequence[Cascade], settings: ScanSettings, workers: Workers
+) -> list[Boxes]:
+    """Each picture's, best first."""
+    proposer = proposer_of(cascades, settings)
+    return list(workers.map(lambda picture: proposer.propose(Pyramid(picture.planes)).boxes, pictures))
+
+
+def tightened(
+    cascades: list[Cascade],
+    proposals: list[Boxes],
+    pictures: Sequence[LabelledPicture],
+    settings: ScanSettings,
+    workers: Workers,
+) -> tuple[list[Cascade], list[Boxes]]:
+    """The cascades with the highest thresholds at which hardly an object loses its proposals, and those proposals.
+
+    A cascade flatters the pictures that it learned, and the held-out ones are few, so both must be served.
+    """
+    learned = [picture for picture in pictures if not picture.held_out]
+    is_held_out = np.concatenate([np.full(len(picture.boxes), picture.held_out) for picture in pictures])
+    was_reached = _are_reached(pictures, proposals)
+    for survivors in _FEWER_SURVIVORS[: 1 if is_held_out.sum() < _OBJECTS_TO_TRUST else None]:
+        tighter = [with_window_budget(cascade, learned, settings, survivors, workers) for cascade in cascades]
+        fewer = proposals_in(pictures, tighter, settings, workers)
+        losses = was_reached.astype(int) - _are_reached(pictures, fewer)
+        if any(losses[part].sum() > _OBJECTS_GIVEN_UP * part.sum() for part in (is_held_out, ~is_held_out)):
+            break
+        cascades, proposals = tighter, fewer
+    return cascades, proposals
+
+
+def _are_reached(pictures: Sequence[LabelledPicture], proposals: Sequence[Boxes]) -> NDArray[np.bool_]:
+    pairs = zip(pictures, proposals, strict=True)
+    return np.concatenate([(overlaps(picture.boxes, boxes) >= NEAR_OVERLAP).any(axis=1) for picture, boxes in pairs])

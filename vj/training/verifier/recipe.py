@@ -4,12 +4,28 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from vj.model.network import Layer, Outputs, Side, Standardising
+from vj.model.verifier import Merging
+
 # A checkpoint holds its recipe, so each number has limits.
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1, le=100_000)]
-Side = Annotated[int, Meta(ge=4, le=128)]
-Channels = Annotated[int, Meta(ge=16, le=128)]
-Stride = Literal[0, 1, 2]
+
+# What every trained model stores.
+STANDARDISING = Standardising(steps=32, deviation_floor=6, mean_unit=96)
+OUTPUTS = Outputs(near=0, fit=1, offsets=2, classes=6, offset_unit=0.2, most_offset=1)
+MERGING = Merging(
+    same_proposal=0.5,
+    same_box=0.6,
+    same_object=0.45,
+    least_near=0.08,
+    least_score=0.002,
+    least_agreement=0.05,
+    free_votes=0.1,
+    nested=0.75,
+    nested_doubt=0.5,
+    second_class=0.499,
+)
 
 
 class Augmentation(Struct, frozen=True):
@@ -39,8 +55,8 @@ class Design(Struct, frozen=True):
 
     crop: tuple[Side, Side]
     context: Share
-    layers: Annotated[tuple[tuple[Channels, Stride], ...], Meta(min_length=1, max_length=16)]
-    """The channels and stride of each hidden layer."""
+    layers: Annotated[tuple[Layer, ...], Meta(min_length=1, max_length=16)]
+    """All but the last, which has the outputs."""
     object_share: Annotated[float, Meta(ge=0.05, le=0.85)] = 0.45
     """Of a batch, the share that is jittered true boxes."""
     jitter: Annotated[float, Meta(ge=0.03, le=1)] = 0.22
@@ -48,9 +64,19 @@ class Design(Struct, frozen=True):
     correction_share: Share = 0.0
     """Of the candidates in a batch, the share that is corrected boxes. The rest are proposals."""
 
+    def __post_init__(self) -> None:
+        if any(layer.kind in ("depthwise", "sum") or layer.result != "rectified" for layer in self.layers):
+            raise ValueError("only rectified convolutions, dense layers and joins can be learned")
 
-SCREEN = Design((24, 24), 0.6, ((16, 2), (32, 2), (48, 2), (64, 0)), object_share=0.35, jitter=0.3)
-JUDGE = Design((48, 48), 0.4, ((16, 2), (32, 2), (48, 2), (64, 2), (64, 1), (96, 0)), correction_share=0.85)
+
+def chain(*convolutions: tuple[int, int], dense: int) -> tuple[Layer, ...]:
+    """3x3 convolutions with those channels and strides, and then a dense layer."""
+    layers = [Layer("convolution", (n,), channels, 3, stride) for n, (channels, stride) in enumerate(convolutions)]
+    return *layers, Layer("dense", (len(layers),), dense)
+
+
+SCREEN = Design((24, 24), 0.6, chain((16, 2), (32, 2), (48, 2), dense=64), object_share=0.35, jitter=0.3)
+JUDGE = Design((48, 48), 0.4, chain((16, 2), (32, 2), (48, 2), (64, 2), (64, 1), dense=96), correction_share=0.85)
 
 
 class Recipe(Struct, frozen=True):
@@ -61,8 +87,8 @@ class Recipe(Struct, frozen=True):
     judge: Design = JUDGE
     augmentation: Augmentation = Augmentation()
     proposals: Count = 128
-    """How many of a picture's proposals the detector hands to the verifier."""
-    shortlist: Count = 32
+    """How many of a picture's proposals hold nearly all of its objects. Training draws on twice as many."""
+    combinations: tuple[tuple[int, ...], ...] = ()
     shards: Annotated[int, Meta(ge=1, le=64)] = 4
     shard_size: Literal[32] = 32
     rate: Share = 0.03

@@ -6,11 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vj.detection.cropping import Array, Views, crop_steps, stack_pictures, warps_of
-from vj.detection.verification import centres_of, corrected, inside, sigmoid
+from vj.detection.cropping import stack_pictures
 from vj.kernels.augmentation import match_boxes
 from vj.kernels.products import Floats
-from vj.model.verifier import FIT, NEAR, OFFSETS
 from vj.training.verifier.augmentation import (
     applied,
     inverted,
@@ -19,9 +17,10 @@ from vj.training.verifier.augmentation import (
     random_turns,
     turned_boxes,
 )
-from vj.training.verifier.loss import paired_overlaps, targets_for
+from vj.training.verifier.geometry import Array, centres_of, corrected, crop_steps, inside, views_of
+from vj.training.verifier.loss import OFFSETS, paired_overlaps, sigmoid, targets_for
 from vj.training.verifier.pictures import Boxes, LabelledPicture
-from vj.training.verifier.recipe import Design, Recipe
+from vj.training.verifier.recipe import OUTPUTS, Design, Recipe
 
 Numbers = NDArray[np.intp]
 
@@ -30,7 +29,7 @@ _FIRST_ERROR = 0.2
 _ERROR_FLOOR = 0.01
 """So that no candidate is forgotten."""
 _SHAKE = 0.15
-"""The deviation of a candidate's random offsets, in OFFSET_UNIT."""
+"""The deviation of a candidate's random offsets, in their unit."""
 _SCREEN_SAY = 0.4
 """How far the screen's opinion of a correction moves its error."""
 _MOST_ERROR = 0.7
@@ -42,7 +41,7 @@ _SAME_PLACE = 0.1
 """A box that overlaps no object by more is plain background."""
 
 
-class Candidates(NamedTuple):
+class HardBoxes(NamedTuple):
     """Every picture's proposals, each followed by its latest correction, and how wrong the network last was on them."""
 
     boxes: Floats
@@ -50,7 +49,7 @@ class Candidates(NamedTuple):
     errors: Floats
 
     @classmethod
-    def of(cls, proposals: Sequence[Boxes]) -> "Candidates":
+    def of(cls, proposals: Sequence[Boxes]) -> "HardBoxes":
         """Before any training."""
         boxes = np.concatenate(proposals).astype(np.float32).repeat(2, axis=0)
         return cls(boxes, np.tile(np.array([_FIRST_ERROR, 0], np.float32), len(boxes) // 2))
@@ -59,7 +58,7 @@ class Candidates(NamedTuple):
 class Samples(NamedTuple):
     """One row for each crop."""
 
-    warps: NDArray[np.void]
+    views: NDArray[np.void]
     pastes: NDArray[np.void]
     lights: NDArray[np.void]
     targets: NDArray[np.void]
@@ -117,7 +116,7 @@ class Sampler:
         self._candidates = np.concatenate([starts[number] + np.arange(counts[number]) for number in numbers])
         self._candidate_pictures = np.arange(len(numbers)).repeat(counts[numbers])
 
-    def draw(self, design: Design, shards: int, candidates: Candidates, rng: np.random.Generator) -> Samples:
+    def draw(self, design: Design, shards: int, candidates: HardBoxes, rng: np.random.Generator) -> Samples:
         """So many shards, end to end. Each has the same mixture, so that all are normalised alike."""
         recipe = self._recipe
         object_count = round(design.object_share * recipe.shard_size)
@@ -170,7 +169,7 @@ class Sampler:
         return np.hstack([centres - sizes / 2, sizes]), pictures, np.full(count, -1)
 
     def _hard_candidates(
-        self, design: Design, count: int, candidates: Candidates, rng: np.random.Generator
+        self, design: Design, count: int, candidates: HardBoxes, rng: np.random.Generator
     ) -> tuple[Boxes, Numbers, Numbers]:
         """Each kind of candidate is drawn in proportion to its errors, and shaken a little."""
         errors = candidates.errors[self._candidates].astype(np.float64) ** self._recipe.hardness
@@ -219,13 +218,13 @@ class Sampler:
         targets = targets_for(turned, turned_objects, overlaps, self._classes[nearest], is_ignored)
 
         steps = crop_steps(turned[:, 2:], design.crop, design.context)
-        views = Views(pictures, centres_of(boxes), turns_back * steps[:, None], frames)
-        coarseness = np.exp(rng.uniform(-0.5, 1.0, len(boxes)))
+        centres = centres_of(boxes)
+        blur = np.exp(rng.uniform(-0.5, 1.0, len(boxes)))
         extents = steps * design.crop
-        corners_in_crop = (turned_objects[:, :2] - applied(turns, views.centres)) / extents + 0.5
+        corners_in_crop = (turned_objects[:, :2] - applied(turns, centres)) / extents + 0.5
         objects_in_crop = np.hstack([corners_in_crop, turned_objects[:, 2:] / extents])
         return Samples(
-            warps=warps_of(self.octaves, views, design.crop, coarseness),
+            views=views_of(pictures, centres, turns_back * steps[:, None], frames, blur),
             pastes=random_pastes(recipe.augmentation, design.crop, objects_in_crop, donors, rng),
             lights=random_lights(recipe.augmentation, len(boxes), rng),
             targets=targets,
@@ -235,7 +234,7 @@ class Sampler:
         )
 
 
-def note_errors(candidates: Candidates, samples: Samples, outputs: Floats, is_screen: bool) -> None:
+def note_errors(candidates: HardBoxes, samples: Samples, outputs: Floats, is_screen: bool) -> None:
     """Update the candidates from a network's outputs in training, which makes the mining of hard ones free.
 
     As in detection, the screen corrects proposals, and the judge corrects those corrections.
@@ -244,8 +243,8 @@ def note_errors(candidates: Candidates, samples: Samples, outputs: Floats, is_sc
     numbers = samples.candidates[is_noted]
     targets = samples.targets[is_noted]
     values = outputs[is_noted].astype(np.float64)
-    near = sigmoid(values[:, NEAR])
-    errors = np.maximum(np.abs(sigmoid(values[:, FIT]) - targets["fit"]), 0.5 * np.abs(near - targets["near"]))
+    near = sigmoid(values[:, OUTPUTS.near])
+    errors = np.maximum(np.abs(sigmoid(values[:, OUTPUTS.fit]) - targets["fit"]), 0.5 * np.abs(near - targets["near"]))
     errors = errors.clip(max=_MOST_ERROR) * targets["score_weight"]
     candidates.errors[numbers] = (candidates.errors[numbers] + errors) / 2
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from vj.detection.cropping import Array
 from vj.evaluation.assessment import Matched, curves_by_class, pooled_curve
 from vj.evaluation.curve import Curve
 from vj.evaluation.protocols import Overlap
 from vj.formats.annotations.records import Annotation, Picture
 from vj.model.detections import Detections
+from vj.training.verifier.geometry import Array
 from vj.training.verifier.pictures import LabelledPicture
 
 EXPECTED_THRESHOLD = 0.45

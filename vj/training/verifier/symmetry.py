@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vj.detection.cropping import Array, Views, crop_steps, cut, stack_pictures, warps_of
-from vj.detection.verification import centres_of
+from vj.detection.cropping import stack_pictures
+from vj.training.verifier.geometry import Array, centres_of, crop_steps, cut, views_of
 from vj.training.verifier.pictures import LabelledPicture
 from vj.training.verifier.recipe import Augmentation
 
@@ -55,8 +55,9 @@ def _some_objects(pictures: Sequence[LabelledPicture]) -> _Objects:
         octaves = stack_pictures([picture.pixels])
         steps = crop_steps(boxes[:, 2:], crop, 0.1)[:, None] * np.eye(2)
         frame = np.array([[0.0, 0.0, *picture.planes.shape[1::-1]]])
-        views = Views(np.zeros(len(boxes), np.intp), centres_of(boxes), steps, frame)
-        colours = cut(octaves, warps_of(octaves, views, crop), crop).view(np.uint8).reshape(-1, _SIDE, _SIDE, 4)
+        colours = (
+            cut(octaves, views_of(0, centres_of(boxes), steps, frame), crop).view(np.uint8).reshape(-1, _SIDE, _SIDE, 4)
+        )
         aspects = np.log(boxes[:, 2] / boxes[:, 3])
         parts.append((colours[..., :3].mean(axis=3), aspects, picture.classes[chosen], np.full(len(boxes), number)))
     return _Objects(*(np.concatenate(column) for column in zip(*parts, strict=True)))

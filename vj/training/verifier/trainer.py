@@ -7,19 +7,24 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from vj.detection.cropping import Array
-from vj.detection.verification import Verification
+from vj.detection.pyramid import Pyramid
+from vj.detection.verification import Effort, Verification
 from vj.errors import VjError
+from vj.kernels.merging import CLASS, SCORE
 from vj.model.detections import Detections
-from vj.model.verifier import Verifier, validate_verifier
+from vj.model.scan_settings import VERIFIER_SETTINGS
+from vj.model.verifier import USUAL_THRESHOLD, Verifier, validate_verifier
 from vj.parallel import Workers
 from vj.progress import SILENT, Progress
+from vj.training.verifier.combinations import with_combinations
+from vj.training.verifier.geometry import Array
 from vj.training.verifier.learner import Learned, Learner, network_of, untrained
 from vj.training.verifier.pictures import Boxes, LabelledPicture
-from vj.training.verifier.recipe import Recipe
-from vj.training.verifier.sampling import Candidates, Numbers, Sampler, note_errors
+from vj.training.verifier.recipe import MERGING, Recipe
+from vj.training.verifier.sampling import HardBoxes, Numbers, Sampler, note_errors
 from vj.training.verifier.scoring import EXPECTED_THRESHOLD, Scores
 
 _FEWEST_ROUNDS = 5
@@ -32,6 +37,10 @@ _MORE_PROPOSALS = 2
 """A cascade does better on the pictures that it learned, so training reaches further down their lists."""
 _HELD_OUT_UNTIL = 0.6
 """After this share of the steps, with thresholds and figures known, the held-out pictures are learned too."""
+_SPARE_BOXES = 12
+_BOXES_AN_OBJECT = 2
+_PROMISES = (0.02, 0.25)
+"""The lowest and the highest threshold between the screen and the judge."""
 
 # Each purpose has a random stream of its own, so that a resumed run draws what an unbroken one does.
 _WEIGHTS, _POOLS, _SAMPLES = range(3)
@@ -43,7 +52,7 @@ class State:
 
     screen: Learned
     judge: Learned
-    candidates: Candidates
+    candidates: HardBoxes
     thresholds: Array
     precisions: Array
     """Each class's latest held-out average precision, or NaN."""
@@ -72,19 +81,20 @@ class State:
         return cls(
             screen=learned("screen"),
             judge=learned("judge"),
-            candidates=Candidates(*(np.array(arrays[name]) for name in Candidates._fields)),
+            candidates=HardBoxes(*(np.array(arrays[name]) for name in HardBoxes._fields)),
             thresholds=np.array(arrays["thresholds"]),
             precisions=np.array(arrays["precisions"]),
         )
 
 
 class VerifierTrainer:
-    """`proposals` has each picture's boxes, best first."""
+    """`proposals` has each picture's boxes, best first, to learn from. `proposed` has those of the final cascades."""
 
     def __init__(
         self,
         pictures: Sequence[LabelledPicture],
         proposals: Sequence[Boxes],
+        proposed: Sequence[Boxes],
         class_count: int,
         recipe: Recipe,
         *,
@@ -94,7 +104,9 @@ class VerifierTrainer:
     ) -> None:
         self._pictures = pictures
         self._proposals = [boxes[: _MORE_PROPOSALS * recipe.proposals] for boxes in proposals]
+        self._proposed = proposed
         self._class_count = class_count
+        self._class_outputs = class_count + len(recipe.combinations)
         self._recipe = recipe
         self._seed = seed
         self._workers = workers
@@ -108,9 +120,9 @@ class VerifierTrainer:
         """The state before the first round."""
         rng = self._rng(_WEIGHTS)
         return State(
-            screen=untrained(self._recipe.screen, self._class_count, rng),
-            judge=untrained(self._recipe.judge, self._class_count, rng),
-            candidates=Candidates.of(self._proposals),
+            screen=untrained(self._recipe.screen, self._class_outputs, rng),
+            judge=untrained(self._recipe.judge, self._class_outputs, rng),
+            candidates=HardBoxes.of(self._proposals),
             thresholds=np.full(self._class_count, EXPECTED_THRESHOLD),
             precisions=np.full(self._class_count, np.nan),
         )
@@ -119,6 +131,8 @@ class VerifierTrainer:
         """The state in a checkpoint's arrays, which are checked, since they will reach kernels."""
         fresh = self.start()
         validate_verifier(self.verifier(fresh), self._class_count)
+        if np.shape(arrays.get("boxes", 0)) != fresh.candidates.boxes.shape:  # Another release proposed other boxes.
+            arrays = {**arrays, **fresh.candidates._asdict()}
         for name, expected in fresh.arrays().items():
             array = arrays.get(name)
             fits = array is not None and array.shape == expected.shape and array.dtype == expected.dtype
@@ -137,10 +151,11 @@ class VerifierTrainer:
         """The network as it stands."""
         recipe = self._recipe
         return Verifier(
-            screen=network_of(recipe.screen, self._class_count, state.screen),
-            judge=network_of(recipe.judge, self._class_count, state.judge),
+            screen=network_of(recipe.screen, self._class_outputs, state.screen),
+            judge=network_of(recipe.judge, self._class_outputs, state.judge),
+            merging=MERGING,
             thresholds=tuple(state.thresholds.tolist()),
-            shortlist=recipe.shortlist,
+            combinations=recipe.combinations,
             mirrors=recipe.augmentation.mirror,
         )
 
@@ -150,15 +165,16 @@ class VerifierTrainer:
         length = min(math.ceil(recipe.steps / _FEWEST_ROUNDS), _MOST_ROUND_STEPS)
         stop = min(state.step + length, recipe.steps)
         learns_all = recipe.finishes_on_all and state.step >= recipe.steps * _HELD_OUT_UNTIL
-        screen = Learner(recipe, recipe.screen, self._class_count, state.screen, self._workers)
-        judge = Learner(recipe, recipe.judge, self._class_count, state.judge, self._workers)
+        screen = Learner(recipe, recipe.screen, self._class_outputs, state.screen, self._workers)
+        judge = Learner(recipe, recipe.judge, self._class_outputs, state.judge, self._workers)
         for number, step in enumerate(range(state.step, stop, _STEPS_PER_DRAW)):
             if number % _DRAWS_PER_POOL == 0:
                 self._load_pool(step, learns_all)
             self._take_steps(screen, judge, state, min(_STEPS_PER_DRAW, stop - step))
             self._progress.advance("Training the verifier", state.step, recipe.steps)
         if not learns_all and (self._has_objects & self._is_held_out).any():
-            scores = self.held_out_scores(self.verifier(state))
+            verifier = self.verifier(state)
+            scores = self.held_out_scores(verifier, self.least_promise(verifier))
             state.thresholds = scores.thresholds
             state.precisions = scores.average_precisions
             self._progress.say(
@@ -166,27 +182,43 @@ class VerifierTrainer:
                 f"held-out mean average precision {np.nanmean(state.precisions):.3f}"
             )
 
-    def held_out_scores(self, verifier: Verifier) -> Scores:
+    def held_out_scores(self, verifier: Verifier, least_promise: float) -> Scores:
         """What a verifier finds among the proposals of held-out pictures."""
-        verification = Verification(verifier)
+        verification = Verification(replace(verifier, thresholds=(USUAL_THRESHOLD,) * self._class_count))
         numbers = np.flatnonzero(self._is_held_out)
         numbers = numbers[:: math.ceil(len(numbers) / _MOST_SCORED_PICTURES)].tolist()
 
+        effort = Effort.of(VERIFIER_SETTINGS["balanced"])._replace(least_promise=least_promise)
+
         def find(number: int) -> Detections:
-            found = verification.verify(
-                self._pictures[number].pixels, self._proposals[number][: self._recipe.proposals]
-            )
-            return Detections.of(found.boxes, found.scores, labels=found.classes.astype(str))
+            found = verification.verify(Pyramid(self._pictures[number].planes), self._proposed[number], effort)
+            return Detections.of(found[:, :4], found[:, SCORE], labels=found[:, CLASS].astype(int).astype(str))
 
         return Scores(
             (self._pictures[number] for number in numbers), self._workers.map(find, numbers), self._class_count
         )
 
+    def least_promise(self, verifier: Verifier) -> float:
+        """The threshold at which the judge sees a few boxes for each object of an average picture, and a few more.
+
+        Where the screen is sure, that reaches far down at little cost. Held-out pictures tell best how sure it is.
+        """
+        verification = Verification(verifier)
+        numbers = np.flatnonzero(self._is_held_out) if self._is_held_out.any() else np.arange(len(self._pictures))
+        numbers = numbers[:: math.ceil(len(numbers) / _MOST_SCORED_PICTURES)].tolist()
+
+        def promises_in(number: int) -> Array:
+            return verification.promises(Pyramid(self._pictures[number].planes), self._proposed[number])
+
+        promises = np.sort(np.concatenate(list(self._workers.map(promises_in, numbers))))
+        wanted = sum(_SPARE_BOXES + _BOXES_AN_OBJECT * len(self._pictures[number].boxes) for number in numbers)
+        return round(float(np.clip(promises[-wanted] if wanted <= len(promises) else 0, *_PROMISES)), 3)
+
     def seconds_per_step(self) -> float:
         """Timed on networks that are then thrown away, once the kernels are loaded."""
         state = self.start()
-        screen = Learner(self._recipe, self._recipe.screen, self._class_count, state.screen, self._workers)
-        judge = Learner(self._recipe, self._recipe.judge, self._class_count, state.judge, self._workers)
+        screen = Learner(self._recipe, self._recipe.screen, self._class_outputs, state.screen, self._workers)
+        judge = Learner(self._recipe, self._recipe.judge, self._class_outputs, state.judge, self._workers)
         self._load_pool(0, learns_all=False)
         self._take_steps(screen, judge, state, 2)
         started = time.monotonic()
@@ -211,7 +243,9 @@ class VerifierTrainer:
         if self._sampler is None or not np.array_equal(self._sampler.numbers, numbers):
             self._sampler = None  # The old pool's memory is free before the new one's is taken.
             proposal_counts = np.array([len(boxes) for boxes in self._proposals])
-            self._sampler = Sampler(self._pictures, proposal_counts, numbers, self._recipe)
+            combinations = self._recipe.combinations
+            pictures = [with_combinations(picture, combinations, self._class_count) for picture in self._pictures]
+            self._sampler = Sampler(pictures, proposal_counts, numbers, self._recipe)
 
     def _pool(self, step: int, learns_all: bool) -> Numbers:
         """All pictures that may be learned, or as many random ones as fit, beginning with one that has an object."""
