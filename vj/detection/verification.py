@@ -53,14 +53,19 @@ class Verification:
 
     def verify(self, pyramid: Pyramid, proposals: Boxes, effort: Effort, workers: Workers = ONE_THREAD) -> Boxes:
         """The objects in a picture, as rows of `kernels/merging.py`. They come in no order of score."""
+        groups = self.groups(pyramid, proposals, effort, workers)
+        objects = np.empty((len(groups) * len(self._thresholds), OBJECT_COLUMNS))
+        return objects[
+            : list_objects(groups, self._thresholds, self._pairs, self._rules, Room.of(len(groups)), objects)
+        ]
+
+    def groups(self, pyramid: Pyramid, proposals: Boxes, effort: Effort, workers: Workers = ONE_THREAD) -> Verdicts:
+        """The judge's verdicts, merged to one row for each place."""
         screened, judged = self.looks(pyramid, proposals, effort, workers)
-        if not len(judged):
-            return np.empty((0, OBJECT_COLUMNS))
         room = Room.of(len(screened) + len(judged))
         groups = np.zeros(judged.shape)
-        count = merge_verdicts(screened, judged, self._rules, room, np.zeros((len(judged), 2 + effort.looks)), groups)
-        objects = np.empty((count * len(self._thresholds), OBJECT_COLUMNS))
-        return objects[: list_objects(groups[:count], self._thresholds, self._pairs, self._rules, room, objects)]
+        tallies = np.zeros((len(judged), 2 + effort.looks))
+        return groups[: merge_verdicts(screened, judged, self._rules, room, tallies, groups)]
 
     def looks(self, pyramid: Pyramid, proposals: Boxes, effort: Effort, workers: Workers = ONE_THREAD) -> Looks:
         """Each look of the judge is at the promising boxes of the look before."""

@@ -1,26 +1,25 @@
 """One step of the verifier's training. Its shards are fixed and added in order, so threads change no result."""
 
 import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from vj.detection.cropping import Octaves
-from vj.kernels.crops import take_in
+from vj.kernels.network import Bytes
 from vj.kernels.products import Floats
-from vj.kernels.steps import CHANNEL_MULTIPLE, CROP_COLOURS
-from vj.model.network import Layer, Network
-from vj.model.network_plan import crop_tensor
-from vj.model.network_table import intake_of
+from vj.kernels.steps import CHANNEL_MULTIPLE
+from vj.model.network import Layer, Operation
 from vj.model.quantising import quantised
 from vj.parallel import Workers
-from vj.training.verifier.augmentation import augmented
 from vj.training.verifier.backpropagation import Architecture, Backpropagation, transposed_weights
-from vj.training.verifier.geometry import cut
 from vj.training.verifier.loss import loss_gradient
 from vj.training.verifier.optimiser import adam_step, muon_step
-from vj.training.verifier.recipe import OUTPUTS, STANDARDISING, Design, Recipe
-from vj.training.verifier.sampling import Samples
+from vj.training.verifier.recipe import OUTPUTS, Recipe
+
+InputsOf = Callable[[slice], Bytes]
+"""Gives the inputs of some samples, a row for each."""
 
 _WARM_UP_STEPS = 20
 _STEADY_SHARE = 0.3
@@ -41,40 +40,37 @@ class Learned:
     step: int = 0
 
 
-def architecture_of(design: Design, class_count: int) -> Architecture:
-    """The design's hidden layers, and a last one with room for all outputs."""
+def with_outputs(layers: Sequence[Layer], input_count: int, class_count: int) -> tuple[Layer, ...]:
+    """Hidden layers, and a last one with room for all outputs."""
     outputs = -(-(OUTPUTS.classes + class_count) // CHANNEL_MULTIPLE) * CHANNEL_MULTIPLE
-    last = Layer("dense", (len(design.layers),), outputs, result="wide")
-    return Architecture([crop_tensor(design.crop)], 1 / STANDARDISING.steps, (*design.layers, last))
+    return *layers, Layer("dense", (input_count + len(layers) - 1,), outputs, result="wide")
 
 
-def untrained(design: Design, class_count: int, rng: np.random.Generator) -> Learned:
+def untrained(architecture: Architecture, rng: np.random.Generator) -> Learned:
     """The state before the first step."""
-    architecture = architecture_of(design, class_count)
     parameters = architecture.initial_parameters(rng).flat
     zeros = np.zeros_like(parameters)
     return Learned(parameters, zeros, zeros.copy(), parameters.copy(), architecture.moments())
 
 
-def network_of(design: Design, class_count: int, learned: Learned) -> Network:
-    """A model's network, from the running means."""
-    architecture = architecture_of(design, class_count)
+def operations_of(architecture: Architecture, learned: Learned) -> list[Operation]:
+    """In integers, from the running means."""
     layers = architecture.folded(architecture.parameters(learned.mean_parameters), learned.mean_moments)
-    operations = quantised([crop_tensor(design.crop)], [np.full(CROP_COLOURS, architecture.input_unit)], layers)
-    return Network(design.crop, design.context, tuple(operations), OUTPUTS, STANDARDISING)
+    units = [np.full(tensor.shape.channels, architecture.input_unit) for tensor in architecture.inputs]
+    return quantised(architecture.inputs, units, layers)
 
 
 class Learner:
     """Takes steps on `learned`, whose arrays it replaces with its own."""
 
-    def __init__(self, recipe: Recipe, design: Design, class_count: int, learned: Learned, workers: Workers) -> None:
+    def __init__(
+        self, recipe: Recipe, architecture: Architecture, class_count: int, learned: Learned, workers: Workers
+    ) -> None:
         self._recipe = recipe
-        self._crop = design.crop
         self._class_count = class_count
         self._learned = learned
         self._workers = workers
-        self._architecture = architecture = architecture_of(design, class_count)
-        self._intake = intake_of(design.context, STANDARDISING, architecture.inputs[0])
+        self._architecture = architecture
         self._parameters = architecture.parameters(learned.parameters)
         self._momentum = architecture.parameters(learned.momentum)
         self._squares = architecture.parameters(learned.squares)
@@ -88,14 +84,14 @@ class Learner:
         # Layers are updated in two parts of about equal work.
         self._layer_parts = [range(first, len(architecture.steps), 2) for first in range(2)]
 
-    def learn(self, octaves: Octaves, samples: Samples) -> Floats:
+    def learn(self, inputs_of: InputsOf, targets: NDArray[np.void]) -> Floats:
         """Take a step for each batch of the samples. Returns the outputs that each sample had before its step."""
-        outputs = np.empty((len(samples.views), self._architecture.layers[-1].channels), np.float32)
+        outputs = np.empty((len(targets), self._architecture.layers[-1].channels), np.float32)
         for first in range(0, len(outputs), self._recipe.shards * self._recipe.shard_size):
-            self._step(octaves, samples, first, outputs)
+            self._step(inputs_of, targets, first, outputs)
         return outputs
 
-    def _step(self, octaves: Octaves, samples: Samples, first: int, outputs: Floats) -> None:
+    def _step(self, inputs_of: InputsOf, targets: NDArray[np.void], first: int, outputs: Floats) -> None:
         recipe = self._recipe
         learned = self._learned
         learned.step += 1
@@ -104,7 +100,7 @@ class Learner:
             for shard in range(recipe.shards)[shards]:
                 start = first + shard * recipe.shard_size
                 rows = slice(start, start + recipe.shard_size)
-                outputs[rows] = self._find_gradients(octaves, samples, rows, shard)
+                outputs[rows] = self._find_gradients(inputs_of, targets, rows, shard)
 
         def update_layers(parts: slice) -> None:
             for part in self._layer_parts[parts]:
@@ -117,17 +113,13 @@ class Learner:
         learned.mean_parameters += share * (learned.parameters - learned.mean_parameters)
         learned.mean_moments += share * (self._moments.mean(axis=0) - learned.mean_moments)
 
-    def _find_gradients(self, octaves: Octaves, samples: Samples, rows: slice, shard: int) -> Floats:
+    def _find_gradients(self, inputs_of: InputsOf, targets: NDArray[np.void], rows: slice, shard: int) -> Floats:
         recipe = self._recipe
         if not hasattr(self._memory, "passes"):
             self._memory.passes = Backpropagation(self._architecture, recipe.shard_size)
         passes: Backpropagation = self._memory.passes
-        crops = cut(octaves, samples.views[rows], self._crop)
-        crops = augmented(crops, self._crop, samples.pastes[rows], samples.lights[rows])
-        inputs = np.empty((len(crops), self._architecture.input_size), np.uint8)
-        take_in(crops, self._intake, inputs.shape[1], inputs.ravel().view(np.int32))
-        outputs = passes.forward(self._parameters, inputs, self._moments[shard])
-        gradient = loss_gradient(outputs, samples.targets[rows], self._class_count)
+        outputs = passes.forward(self._parameters, inputs_of(rows), self._moments[shard])
+        gradient = loss_gradient(outputs, targets[rows], self._class_count)
         passes.backward(self._parameters, self._transposed, self._moments[shard], gradient, self._gradients[shard])
         return outputs
 

@@ -6,18 +6,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vj.detection.cropping import stack_pictures
+from vj.detection.cropping import Octaves, stack_pictures
 from vj.kernels.augmentation import match_boxes
+from vj.kernels.crops import Packed
 from vj.kernels.products import Floats
 from vj.training.verifier.augmentation import (
     applied,
+    augmented,
     inverted,
     random_lights,
     random_pastes,
     random_turns,
     turned_boxes,
 )
-from vj.training.verifier.geometry import Array, centres_of, corrected, crop_steps, inside, views_of
+from vj.training.verifier.geometry import Array, centres_of, corrected, crop_steps, cut, inside, views_of
 from vj.training.verifier.loss import OFFSETS, paired_overlaps, sigmoid, targets_for
 from vj.training.verifier.pictures import Boxes, LabelledPicture
 from vj.training.verifier.recipe import OUTPUTS, Design, Recipe
@@ -67,6 +69,10 @@ class Samples(NamedTuple):
     boxes: Array
     """After the turn."""
     turns_back: Array
+
+    def crops(self, octaves: Octaves, crop: tuple[int, int], rows: slice) -> Packed:
+        """Those of one shard, whose pastes name each other."""
+        return augmented(cut(octaves, self.views[rows], crop), crop, self.pastes[rows], self.lights[rows])
 
 
 class _Listed:

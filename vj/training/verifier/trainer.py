@@ -20,8 +20,9 @@ from vj.model.verifier import USUAL_THRESHOLD, Verifier, validate_verifier
 from vj.parallel import Workers
 from vj.progress import SILENT, Progress
 from vj.training.verifier.combinations import with_combinations
+from vj.training.verifier.from_scratch import FromScratch
 from vj.training.verifier.geometry import Array
-from vj.training.verifier.learner import Learned, Learner, network_of, untrained
+from vj.training.verifier.learner import Learned, Learner, untrained
 from vj.training.verifier.pictures import Boxes, LabelledPicture
 from vj.training.verifier.recipe import MERGING, Recipe
 from vj.training.verifier.sampling import HardBoxes, Numbers, Sampler, note_errors
@@ -107,6 +108,8 @@ class VerifierTrainer:
         self._proposed = proposed
         self._class_count = class_count
         self._class_outputs = class_count + len(recipe.combinations)
+        self._screen = FromScratch(recipe.screen, self._class_outputs)
+        self._judge = FromScratch(recipe.judge, self._class_outputs)
         self._recipe = recipe
         self._seed = seed
         self._workers = workers
@@ -120,8 +123,8 @@ class VerifierTrainer:
         """The state before the first round."""
         rng = self._rng(_WEIGHTS)
         return State(
-            screen=untrained(self._recipe.screen, self._class_outputs, rng),
-            judge=untrained(self._recipe.judge, self._class_outputs, rng),
+            screen=untrained(self._screen.architecture, rng),
+            judge=untrained(self._judge.architecture, rng),
             candidates=HardBoxes.of(self._proposals),
             thresholds=np.full(self._class_count, EXPECTED_THRESHOLD),
             precisions=np.full(self._class_count, np.nan),
@@ -151,8 +154,8 @@ class VerifierTrainer:
         """The network as it stands."""
         recipe = self._recipe
         return Verifier(
-            screen=network_of(recipe.screen, self._class_outputs, state.screen),
-            judge=network_of(recipe.judge, self._class_outputs, state.judge),
+            screen=self._screen.network(state.screen),
+            judge=self._judge.network(state.judge),
             merging=MERGING,
             thresholds=tuple(state.thresholds.tolist()),
             combinations=recipe.combinations,
@@ -165,8 +168,7 @@ class VerifierTrainer:
         length = min(math.ceil(recipe.steps / _FEWEST_ROUNDS), _MOST_ROUND_STEPS)
         stop = min(state.step + length, recipe.steps)
         learns_all = recipe.finishes_on_all and state.step >= recipe.steps * _HELD_OUT_UNTIL
-        screen = Learner(recipe, recipe.screen, self._class_outputs, state.screen, self._workers)
-        judge = Learner(recipe, recipe.judge, self._class_outputs, state.judge, self._workers)
+        screen, judge = self._learners(state)
         for number, step in enumerate(range(state.step, stop, _STEPS_PER_DRAW)):
             if number % _DRAWS_PER_POOL == 0:
                 self._load_pool(step, learns_all)
@@ -217,8 +219,7 @@ class VerifierTrainer:
     def seconds_per_step(self) -> float:
         """Timed on networks that are then thrown away, once the kernels are loaded."""
         state = self.start()
-        screen = Learner(self._recipe, self._recipe.screen, self._class_outputs, state.screen, self._workers)
-        judge = Learner(self._recipe, self._recipe.judge, self._class_outputs, state.judge, self._workers)
+        screen, judge = self._learners(state)
         self._load_pool(0, learns_all=False)
         self._take_steps(screen, judge, state, 2)
         started = time.monotonic()
@@ -229,13 +230,20 @@ class VerifierTrainer:
     def _rng(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, *purpose])
 
+    def _learners(self, state: State) -> list[Learner]:
+        pairs = (self._screen, state.screen), (self._judge, state.judge)
+        return [
+            Learner(self._recipe, network.architecture, self._class_outputs, learned, self._workers)
+            for network, learned in pairs
+        ]
+
     def _take_steps(self, screen: Learner, judge: Learner, state: State, steps: int) -> None:
         assert self._sampler
         recipe = self._recipe
         rng = self._rng(_SAMPLES, state.step)
-        for learner, design in ((screen, recipe.screen), (judge, recipe.judge)):
-            samples = self._sampler.draw(design, steps * recipe.shards, state.candidates, rng)
-            outputs = learner.learn(self._sampler.octaves, samples)
+        for learner, network in ((screen, self._screen), (judge, self._judge)):
+            samples = self._sampler.draw(network.design, steps * recipe.shards, state.candidates, rng)
+            outputs = learner.learn(network.inputs(self._sampler.octaves, samples), samples.targets)
             note_errors(state.candidates, samples, outputs, is_screen=learner is screen)
 
     def _load_pool(self, step: int, learns_all: bool) -> None:
