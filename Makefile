@@ -6,7 +6,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 ORACLE := .oracle/installed
 
-.PHONY: test lint check-lowest check-windows demo models face face-multiview points papers fuzz benchmark clean
+.PHONY: test lint check-lowest check-windows check-arm demo models face face-multiview points papers fuzz benchmark clean
 .DELETE_ON_ERROR:
 
 test: $(INSTALLED) $(ORACLE)
@@ -20,6 +20,9 @@ lint: $(INSTALLED)
 
 check-lowest:
 	PYTHON=$(PYTHON) scripts/check_lowest.sh
+
+check-arm:
+	scripts/check_arm.sh
 
 check-windows:
 	scripts/check_windows.sh

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from platforms import not_on_windows
+from platforms import IS_WINDOWS, not_on_windows
 
 import vj
 from vj.batch import cluster as on_cluster
@@ -65,6 +65,7 @@ class DiesOnSmallPictures:
         return self
 
 
+@pytest.mark.xfail(IS_WINDOWS, reason="under Wine, Dask does not restart the worker", run=False)
 def test_a_picture_that_kills_workers_loses_only_itself(problem):
     import dask
 

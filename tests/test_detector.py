@@ -114,7 +114,7 @@ def test_kernels_are_cached_but_never_stale_or_damaged(tmp_path):
     """A change to a file that a kernel only calls into must still recompile it."""
     shutil.copytree(Path(vj.__file__).parent, tmp_path / "vj", ignore=shutil.ignore_patterns("__pycache__"))
     program = (
-        "import numpy as np; from vj.kernels.resample import halve; a = np.zeros(200, np.uint8);"
+        "import numpy as np; from vj.kernels.resample import halve; a = np.zeros((1, 200), np.uint8);"
         "halve(a, np.array([[0, 2, 2], [100, 1, 1]])); print(len(halve.stats.cache_hits))"
     )
 

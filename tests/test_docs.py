@@ -48,7 +48,7 @@ def test_the_tutorial_lays_out_its_pictures(tmp_path, monkeypatch):
 
 
 def test_every_setting_is_documented(tmp_path):
-    sections = [field.type for field in msgspec.inspect.type_info(Config).fields]
+    sections = [field.type for field in msgspec.inspect.type_info(Config).fields if field.name != "stated_defaults"]
     words = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "configs.md").read_text()))
     assert {field.name for section in sections for field in section.fields} <= words
     (tmp_path / "c.yaml").write_text(blocks("configs.md", "yaml")[0])

@@ -41,7 +41,7 @@ int main() {
                 int count = one_detect(pixels.data(), width, height, stride, channels, &a[1], found, capacity);
                 assert(0 <= count && count <= capacity);
                 count = model_2_two_detect(pixels.data(), width, height, stride, channels, &b[0], found, capacity);
-                assert(0 <= count && count <= capacity);
+                assert(count == VJ_WORKSPACE_FULL || (0 <= count && count <= capacity));  // It rejects very little.
             }
     uint8_t pixel[4] = {};
     std::vector<uint8_t> room(one_workspace(1, 1));

@@ -171,8 +171,9 @@ def test_trainer_scores_equal_reference(kind, rng):
     "setting", [{"NUMBA_CPU_NAME": "generic"}, {"NUMBA_BOUNDSCHECK": "1"}], ids=["generic", "guarded"]
 )
 def test_under_other_compilation(setting):
-    """All of this file again, with eight lanes and no AVX, and with every access checked."""
-    command = [sys.executable, "-m", "pytest", "-q", "-x", "-k", "not other_compilation", __file__]
+    """All of this file and the networks' tests again, with eight lanes and no AVX, and with every access checked."""
+    files = __file__, Path(__file__).with_name("test_networks.py")
+    command = [sys.executable, "-m", "pytest", "-q", "-x", "-k", "not other_compilation", *files]
     result = subprocess.run(
         command, env=os.environ | setting, cwd=Path(__file__).parents[1], capture_output=True, text=True
     )

@@ -110,7 +110,8 @@ def claim_drawing(draw: str, files: list[str], outputs: Outputs) -> contextlib.A
     if is_image(draw):
         raise SettingError(f"{draw}: is a picture's name; draw in a folder, or in a video such as drawn.mp4")
     names = filter(_FRAME_NAME.fullmatch, os.listdir(draw) if os.path.isdir(draw) else ())
-    return _to_folder(outputs.claim_folder(draw, FolderKind.DRAWN, names))
+    first = files[0]
+    return _to_folder(outputs.claim_results(draw, FolderKind.DRAWN, ((name, first) for name in names), [first]), first)
 
 
 @contextlib.contextmanager
@@ -120,12 +121,12 @@ def _to_video(name: str, original: str | None) -> Iterator[WriteFrame]:
 
 
 @contextlib.contextmanager
-def _to_folder(folder: OutputFolder) -> Iterator[WriteFrame]:
+def _to_folder(folder: OutputFolder, source: str) -> Iterator[WriteFrame]:
     folder.start()
     yield lambda frame, pixels: folder.write(
-        f"frame-{frame.number:06}.png", encode_image(pixels, "frame.png", frame.profile)
+        f"frame-{frame.number:06}.png", encode_image(pixels, "frame.png", frame.profile), source
     )
-    folder.finish()
+    folder.finish([source])
 
 
 def write_frames(
