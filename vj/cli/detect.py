@@ -5,13 +5,17 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from vj.cli.common import Command, modelled, running, scanning, skipping, sweeping
 from vj.cli.console import console, text_output
 from vj.errors import VjError
+
+if TYPE_CHECKING:
+    from vj.detection.detector import Detector
 
 _FORMATS = ["csv", "jsonl", "coco", "coco-results", "fddb", "voc", "labelme", "yolo"]
 
@@ -47,9 +51,25 @@ def _standard_input() -> Iterator[str]:
             yield name
 
 
+def _of_classes(detectors: list[tuple[str, "Detector"]], labels: tuple[str, ...]) -> list[tuple[str, "Detector"]]:
+    """The models that find any of them. What a model without class names finds is called by that model's name."""
+    from vj.detection.named_classes import class_called
+    from vj.model.classes import class_key
+
+    classes = [detector.classes or (Path(model).stem,) for model, detector in detectors]
+    known = [name for names in classes for name in names]
+    wanted = {class_key(class_called(label, known)) for label in labels}
+    return [
+        (model, detector.with_label(chosen) if detector.classes else detector)
+        for (model, detector), names in zip(detectors, classes, strict=True)
+        if (chosen := [name for name in names if class_key(name) in wanted])
+    ]
+
+
 @click.command(cls=Command)
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @modelled
+@click.option("--label", multiple=True, metavar="CLASS", help="Report only this class. May be repeated.")
 @click.option("--output", "-o", metavar="FILE", help="Where to write the detections.  [default: standard output]")
 @click.option(
     "--format",
@@ -81,6 +101,7 @@ def detect(
     *,
     paths: tuple[str, ...],
     models: tuple[str, ...],
+    label: tuple[str, ...],
     output: str | None,
     mirror: bool,
     angles: str | None,
@@ -108,12 +129,14 @@ def detect(
         raise click.UsageError("--counts needs a file; standard output is for the detections")
     if "-" in paths and "pipe:" in paths:
         raise click.UsageError("standard input cannot be both a list and a video")
-    request = Request(models or (DEFAULT_MODEL,), angles is not None, None if output == "-" else output, **wanted)
-    detectors = [Detector(model, jobs=request.jobs, **flags) for model in request.models]
-    finder = combined(detectors, mirror, angles, votes)
+    models = models or (DEFAULT_MODEL,)
+    detectors = [(model, Detector(model, jobs=wanted["jobs"], **flags)) for model in models]
+    names, chosen = zip(*(_of_classes(detectors, label) if label else detectors), strict=True)
+    request = Request(names, angles is not None, None if output == "-" else output, **wanted)
+    finder = combined(chosen, mirror, angles, votes)
     inputs = Listing((path for path in paths if path != "-"), _standard_input() if "-" in paths else (), shard)
 
-    outputs = Outputs([*map(find_model, request.models), flags["config"], request.coco_ids], force=force)
+    outputs = Outputs([*map(find_model, models), flags["config"], request.coco_ids], force=force)
     if "-" in paths or "pipe:" in paths:
         with contextlib.suppress(OSError):  # Not every stream is a file.
             outputs.protect([sys.stdin.fileno()])

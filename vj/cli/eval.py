@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,15 +10,38 @@ from vj.cli.common import Command, labelled, modelled, running, scanning, sweepi
 from vj.cli.console import console, show
 from vj.errors import raise_together
 
+if TYPE_CHECKING:
+    from vj.detection.sweep import Finder
+    from vj.evaluation.assessment import Assessment
+
 _FOR_SCORING = ("label", "labels_format", "images", "protocol", "overlap", "tall", "jobs")
 _FOR_SWEEPING = ("mirror", "angles", "votes")
 
 
-def _storing(model: str, threshold: float, scan: dict[str, Any]) -> str:
-    """The command that stores a threshold, with the scan settings at which it was found."""
+def _suggestions(model: str, finder: "Finder", result: "Assessment", scan: dict[str, Any]) -> dict[str, str]:
+    """Commands, by what they are for. A threshold that suits just one of a model's classes is not offered for all."""
+    from vj.detection.sweep import as_sweep
+    from vj.model.classes import class_key
+
+    classes = as_sweep(finder).detectors[0].classes
+    curves = {class_key(label): curve for label, curve in result.curves.items()}
+    best = {name: curves[class_key(name)].best_threshold for name in classes if class_key(name) in curves}
+    by_class = [f"{name}={threshold}" for name, threshold in best.items() if threshold is not None]
+    commands = {}
+    if result.curve.best_threshold is not None and not len(best) == 1 < len(classes):
+        commands["To store the suggested threshold"] = _storing(model, [str(result.curve.best_threshold)], scan)
+    if by_class and len(classes) > 1:
+        commands["To store each class's suggested threshold"] = _storing(model, by_class, scan)
+    return commands
+
+
+def _storing(model: str, thresholds: list[str], scan: dict[str, Any]) -> str:
+    """The command that stores thresholds, with the scan settings at which they were found."""
     words = ["vj", "set", f"./{model}" if model.startswith("-") else model]
-    for name, value in (scan | {"threshold": threshold}).items():
-        words += [] if value is None else [f"--{name.replace('_', '-')}", str(value)]
+    for name, value in scan.items():
+        words += [] if value is None or name == "threshold" else [f"--{name.replace('_', '-')}", str(value)]
+    for threshold in thresholds:
+        words += ["--threshold", threshold]
     if not Path(model).is_file() or Path(model).suffix.lower() != ".json":
         words += ["--output", f"./{Path(model).stem}-tuned.json"]
     return shlex.join(words)
@@ -107,8 +130,8 @@ def evaluate(
     commands = {}
     for name, result in results.items():
         outputs.protect(result.files)
-        if name in models and result.has_scores and result.curve.best_threshold is not None:
-            commands[name] = {"To store the suggested threshold": _storing(name, result.curve.best_threshold, scan)}
+        if name in models and result.has_scores:
+            commands[name] = _suggestions(name, finders[name], result, scan)
 
     if false_folder:
         from vj.evaluation.mistakes import save_backgrounds

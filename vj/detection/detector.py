@@ -4,12 +4,13 @@ import copy
 import functools
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from msgspec.structs import replace
 
+from vj.detection.named_classes import class_called, thresholds_over
 from vj.detection.pipelines import Pipeline, pipeline_for
 from vj.detection.plans import PLANS
 from vj.detection.pyramid import Pyramid
@@ -23,7 +24,7 @@ from vj.model.cascade import Cascade
 from vj.model.config import Config
 from vj.model.detections import Detections
 from vj.model.model import Model
-from vj.model.scan_settings import DEFAULT_PRESET, ScanSettings, Threshold, checked_settings
+from vj.model.scan_settings import DEFAULT_PRESET, ScanSettings, Thresholds, checked_settings
 from vj.parallel import Workers
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ class Detector:
     """A model with its scan settings. It never changes, and threads may share it.
 
     A setting comes from the argument, else the config, else the preset as the model stores it, else the defaults.
+    `threshold` may be a dict, for some classes by name. `label` names the only classes to report.
     """
 
     def __init__(
@@ -54,9 +56,10 @@ class Detector:
         step: float | None = None,
         min_size: float | None = None,
         max_size: float | None = None,
-        threshold: Threshold | None = None,
+        threshold: Thresholds | None = None,
         min_neighbors: int | None = None,
         drop_stages: int | None = None,
+        label: str | Sequence[str] | None = None,
     ) -> None:
         arguments = checked_settings(
             scale_factor=scale_factor,
@@ -69,6 +72,7 @@ class Detector:
         )
         self._model = model if isinstance(model, Model) else load_model(model)
         self._preset = preset
+        self._choose(label)
         self._scanners = [Scanner(cascade) for cascade in (self.cascade, *self._model.more_cascades)]
         self._resolve(arguments.over(load_config(config).scan_settings(preset)))
         self._workers = Workers(jobs)
@@ -93,6 +97,10 @@ class Detector:
         is_kept = np.minimum(found.boxes[:, 2], found.boxes[:, 3]) > 0
         is_kept &= found.neighbours > (self._settings.min_neighbors or 0)
         is_kept &= found.scores >= (-math.inf if self.threshold is None else self.threshold)
+        if by_class := self.class_thresholds:
+            is_kept &= found.scores >= np.array([by_class[label] for label in found.labels])
+        if self._classes != self._model.classes:
+            is_kept &= np.isin(found.labels, self._classes)
         order = found.order()
         return found.pick(order[is_kept[order]])
 
@@ -104,7 +112,13 @@ class Detector:
 
     def with_preset(self, preset: str) -> "Detector":
         """A detector with the same given settings, over another of the model's presets."""
-        return Detector(self._model, preset, self._workers.jobs, config=Config(scan=self._given))
+        return Detector(self._model, preset, self._workers.jobs, config=Config(scan=self._given), label=self._classes)
+
+    def with_label(self, label: str | Sequence[str] | None) -> "Detector":
+        """The same detector, which reports only those of the model's classes, or all for None."""
+        other = copy.copy(self)
+        other._choose(label)
+        return other
 
     def with_jobs(self, jobs: int | None) -> "Detector":
         """The same detector on another number of threads."""
@@ -116,6 +130,11 @@ class Detector:
     def model(self) -> Model:
         """As it was loaded."""
         return self._model
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """Those that it reports, in the model's order."""
+        return self._classes
 
     @property
     def preset(self) -> str:
@@ -144,13 +163,29 @@ class Detector:
 
     @property
     def threshold(self) -> float | None:
-        """The least score that is reported."""
-        return None if isinstance(self._settings.threshold, str) else self._settings.threshold
+        """The least score that is reported, of any class."""
+        threshold = self._settings.threshold
+        if isinstance(threshold, dict):
+            least = min(self.class_thresholds.values())
+            return least if math.isfinite(least) else None
+        return None if isinstance(threshold, str) else threshold
+
+    @property
+    def class_thresholds(self) -> dict[str, float]:
+        """Each class's least score. Empty if one threshold serves all."""
+        threshold = self._settings.threshold
+        by_class = threshold if isinstance(threshold, dict) else {}
+        return {name: -math.inf if isinstance(least, str) else least for name, least in by_class.items()}
 
     @property
     def needs_colour(self) -> bool:
         """Whether the model reads more than grey."""
         return self._pipeline.needs_colour
+
+    def _choose(self, label: str | Sequence[str] | None) -> None:
+        names = [label] if isinstance(label, str) else label or ()
+        chosen = {class_called(name, self._model.classes) for name in names}
+        self._classes = tuple(name for name in self._model.classes if name in chosen or not chosen)
 
     def _resolve(self, given: ScanSettings) -> None:
         """Lay the caller's settings over the model's, and choose the pipeline."""
@@ -159,6 +194,9 @@ class Detector:
             stored = replace(stored, threshold="none")
         self._given = given
         self._settings = given.over(stored)
+        if isinstance(by_class := self._settings.threshold, dict):
+            threshold = thresholds_over(by_class, stored.threshold, self._model.classes)
+            self._settings = replace(self._settings, threshold=threshold)
         self._pipeline = pipeline_for(self._model, self._scanners, self._settings)
 
     def __copy__(self) -> "Detector":
@@ -168,5 +206,5 @@ class Detector:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For process pools and clusters: the other side prepares the model for its own processor."""
-        rebuild = functools.partial(Detector, config=Config(scan=self._given))
+        rebuild = functools.partial(Detector, config=Config(scan=self._given), label=self._classes)
         return rebuild, (self._model, self._preset, self._workers.jobs)

@@ -57,7 +57,14 @@ class Sweep:
     def threshold(self) -> float | None:
         """The one that all models share, if any."""
         first, *others = {detector.threshold for detector in self.detectors}
-        return None if others else first
+        is_by_class = any(detector.class_thresholds for detector in self.detectors)
+        return None if others or (is_by_class and not self.class_thresholds) else first
+
+    @property
+    def class_thresholds(self) -> dict[str, float]:
+        """Likewise."""
+        first, *others = (detector.class_thresholds for detector in self.detectors)
+        return first if all(other == first for other in others) else {}
 
     def detect(self, image: Pixels | PathLike) -> Detections:
         """`image` is a uint8 grey or BGR array, or a path."""

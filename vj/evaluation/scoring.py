@@ -1,5 +1,6 @@
 """Score a detector, or a file of detections, against the truth."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -92,7 +93,15 @@ def evaluate(
 
         curve = paper_curve(detector, pictures, lambda found: assess(found).curve, jobs)
         return replace(assessment, curve=curve, has_scores=False)
-    return replace(assessment, threshold=detector.threshold if detector else None)
+    return _at_thresholds_of(detector, assessment, true_classes) if detector else assessment
+
+
+def _at_thresholds_of(finder: "Finder", assessment: Assessment, true_classes: dict[str, str]) -> Assessment:
+    by_class = {true_classes[name]: least for name, least in finder.class_thresholds.items() if name in true_classes}
+    first, *others = set(by_class.values()) or [finder.threshold]
+    if others or first == -math.inf:
+        return replace(assessment, class_thresholds=by_class)
+    return replace(assessment, threshold=first)
 
 
 def _coco_order(picture: Picture) -> str:
@@ -104,7 +113,7 @@ def _coco_order(picture: Picture) -> str:
 def _classes_of(finder: "Finder") -> set[str]:
     from vj.detection.sweep import as_sweep
 
-    return {name for detector in as_sweep(finder).detectors for name in detector.model.classes or [""]}
+    return {name for detector in as_sweep(finder).detectors for name in detector.classes or [""]}
 
 
 def _run(

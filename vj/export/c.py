@@ -1,6 +1,7 @@
 """A model as one C file: the sections in runtime/, joined, with the model's numbers written in as constants."""
 
 import io
+import math
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -30,6 +31,7 @@ _SECTIONS = (
     *("crops", "dots", "network", "verdicts", "merging", "detect", "program"),
 )
 _TILTED_PLANE = len(CHANNELS)
+_NO_THRESHOLD = -1e300
 _CONSTANTS = {
     "BEYOND_MAX_SIZE": proposals.BEYOND_MAX_SIZE,
     "CROP_OCTAVES": crops.OCTAVES,
@@ -67,6 +69,8 @@ def encode_c(model: Model, preset: str, prefix: str) -> str:
     labels = model.classes or ("",)
     parts.append(_array("char *const", "LABELS", map(_string, labels)))
     parts.append(_array("char *const", "CSV_LABELS", (_string(label and _csv_cell(label)) for label in labels)))
+    least_scores = (max(detector.class_thresholds.get(label, _NO_THRESHOLD), _NO_THRESHOLD) for label in labels)
+    parts.append(_array("double", "LEAST_SCORES", least_scores))
     fields = {
         "cascade_count": len(cascades),
         "class_count": len(labels),
@@ -103,10 +107,16 @@ def _scan_fields(detector: Detector) -> dict[str, object]:
         "max_size": settings.max_size or 0,
         "smallest_pixels": smallest_pixels,
         "smallest_share": smallest_share,
-        "threshold": -1e300 if detector.threshold is None else float(detector.threshold),
+        "threshold": _own_threshold(detector),
         "merge_overlap": settings.merge_overlap or 0,
         "shadow_overlap": 2 if settings.shadow_overlap is None else settings.shadow_overlap,
     }
+
+
+def _own_threshold(detector: Detector) -> float:
+    """It also asks for each class's own. So it is then a hair under the lowest, where no caller's number falls."""
+    least = _NO_THRESHOLD if detector.threshold is None else float(detector.threshold)
+    return math.nextafter(least, -math.inf) if detector.class_thresholds else least
 
 
 def _verifier(verifier: Verifier, settings: ScanSettings, parts: list[str]) -> str:

@@ -15,6 +15,8 @@ MOST_LOOKS = 8
 
 Size = Annotated[float, Meta(ge=1, le=1e6)]
 Threshold = Annotated[float, Meta(ge=-1e30, le=1e30)] | Literal["none"]
+Thresholds = Threshold | dict[str, Threshold]
+"""One for all classes, or each class's by its name."""
 
 
 class ScanSettings(Part, frozen=True):
@@ -25,7 +27,7 @@ class ScanSettings(Part, frozen=True):
     step: Annotated[float, Meta(ge=0.1, le=32)] | None = None
     min_size: Size | None = None
     max_size: Size | None = None
-    threshold: Threshold | None = None
+    threshold: Thresholds | None = None
     min_neighbors: Annotated[int, Meta(ge=0, le=1_000_000)] | None = None
     merge_overlap: Annotated[float, Meta(ge=0, lt=1)] | None = None
     smallest: tuple[Size, Annotated[float, Meta(ge=0, le=1)]] | None = None
@@ -77,10 +79,17 @@ PROMISE_FACTORS = {"fast": 1.5, "balanced": 1.0, "thorough": 0.5}
 """How the presets scale the `least_promise` that suits a model."""
 
 
+def _plain(value: Any) -> Any:
+    """NumPy's numbers as Python's."""
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
+    return value.item() if hasattr(value, "item") else value
+
+
 def checked_settings(**given: Any) -> ScanSettings:
     """Settings from a caller's arguments, with their ranges checked."""
     for name, value in given.items():
-        given[name] = value.item() if hasattr(value, "item") else value
+        given[name] = _plain(value)
         try:
             msgspec.convert({name: given[name]}, ScanSettings)
         except msgspec.ValidationError as error:

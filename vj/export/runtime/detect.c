@@ -33,6 +33,7 @@ static int report(Boxes objects, const Picture *picture, double threshold, vj_de
         int is_wanted_size = right - x >= MODEL.min_size && (MODEL.max_size <= 0 || right - x <= MODEL.max_size);
         if (right <= x || bottom <= y || (MODEL.verifier && !is_wanted_size)) continue;
         if (box->score < threshold || box->count <= MODEL.min_neighbors) continue;
+        if (threshold == MODEL.threshold && box->score < LEAST_SCORES[box->link]) continue;
         vj_detection detection = {x, y, right - x, bottom - y, box->score, MODEL.labels[box->link], box->link};
         found[count++] = detection;
     }
