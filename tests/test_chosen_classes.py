@@ -116,3 +116,13 @@ def test_the_choice_reaches_other_processes():
     detector = vj.Detector(FIXTURES / "model-2.json", label=SECOND, threshold={SECOND: 0.9})
     other = pickle.loads(pickle.dumps(detector))
     assert other.classes == (SECOND,) and other.class_thresholds[SECOND] == 0.9
+
+
+def test_counts_label_folders_and_resuming_follow_the_choice(run, detect):
+    detect("--label", THIRD, "--counts", "counts.csv", "--format", "yolo", "-o", "yolo")
+    assert Path("counts.csv").read_text().splitlines()[0] == f"image,{THIRD}"
+    assert Path("yolo/classes.txt").read_text().split() == [THIRD]
+    Path("streets/bad.png").write_text("no picture")
+    words = ("detect", "streets", "-m", "m.json", "-o", "found.csv")
+    run(*words, "--label", FIRST, code=1)
+    assert "classes was" in run(*words, "--label", SECOND, "--resume", "--skip-bad", code=1).stderr

@@ -53,7 +53,7 @@ class Delivery:
         self._progress = progress
         self._contents = Contents(
             models=list(request.models),
-            classes_by_model=[detector.model.classes for detector in as_sweep(finder).detectors],
+            classes_by_model=[detector.classes for detector in as_sweep(finder).detectors],
             base=inputs.common_folder,
             has_frames=inputs.has_frames,
             has_angles=request.has_angles,
@@ -280,6 +280,7 @@ class Delivery:
                 str(number): msgspec.structs.asdict(detector.settings)
                 for number, detector in enumerate(sweep.detectors, 1)
             },
+            "classes": [detector.classes for detector in sweep.detectors],
             "mirror": sweep.mirror,
             "angles": sweep.angles,
             "votes": sweep.votes,

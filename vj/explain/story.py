@@ -82,7 +82,7 @@ class Story:
     def _by_threshold(self, box: Box) -> str:
         if not (weak := _on(self.everything, box)):
             return ""
-        threshold = self.detector.threshold
+        threshold = self.detector.class_thresholds.get(weak.labels[0], self.detector.threshold)
         if threshold is not None and weak.scores[0] < threshold:
             return (
                 f"Excluded by the threshold: it scores {weak.scores[0]:g}, and {threshold:g} is needed. "

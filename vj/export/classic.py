@@ -21,7 +21,7 @@ def for_counting(model: Model) -> Cascade:
     cascade = model.cascade_for("balanced")
     settings = model.settings("balanced")
     *earlier, last = cascade.stages
-    if settings.plan != "pyramid" or not last.carries or isinstance(settings.threshold, str | None):
+    if settings.plan != "pyramid" or not last.carries or isinstance(settings.threshold, str | dict | None):
         return cascade
     raised = replace(last, threshold=last.threshold + max(settings.threshold, 0) * _MARGIN_PER_THRESHOLD)
     return replace(cascade, stages=(*earlier, raised))
