@@ -9,6 +9,9 @@ from click.testing import CliRunner
 import vj
 from vj.cli.main import main
 
+# No test may find the pretrained trunk, on the network or in this machine's cache.
+os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": os.path.join(os.devnull, "nothing")}
+
 QUICK = (
     "cascade: {max_learners: 40, positives: 3000, negatives: 3000}\nboosting: {candidates: 500, search_samples: 2048}\n"
 )

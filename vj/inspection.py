@@ -88,7 +88,8 @@ def _overview(model: Model) -> dict[str, str]:
     if model.more_cascades:
         facts["more windows"] = ", ".join("{}x{}".format(*cascade.window) for cascade in model.more_cascades)
     if model.verifier:
-        facts |= {"screen": _network_in_words(model.verifier.screen), "judge": _network_in_words(model.verifier.judge)}
+        facts |= {name: _network_in_words(network) for name, network in model.verifier.networks.items()}
+        facts |= {"notice": model.verifier.expert.notice} if model.verifier.expert else {}
         facts["thresholds"] = _in_words(dict(zip(model.classes or ["all"], model.verifier.thresholds, strict=True)))
     facts |= {preset: _in_words(msgspec.to_builtins(model.settings(preset))) for preset in PRESETS}
     return facts | {

@@ -15,9 +15,11 @@ from numpy.typing import NDArray
 
 from vj.model.boxes import overlaps, shares_inside
 from vj.model.network import HIGHEST, ZEROS, Network, Operation, Standardising
-from vj.model.verifier import Merging, Verifier
+from vj.model.verifier import Expert, Merging, Verifier
 
 Array = NDArray[Any]
+Thing = tuple[Array, float, Array]
+"""A box, its certainty and its classes' probabilities."""
 
 
 def halved(picture: Array) -> Array:
@@ -127,8 +129,8 @@ def grouped(verdicts: list[Verdict], same: float) -> list[list[Verdict]]:
     return groups
 
 
-def merged(group: list[Verdict], rules: Merging, looks: int) -> tuple[Array, float, Array]:
-    """A group's box, its certainty and its classes' probabilities. The screen's verdicts, of look 0, only vote."""
+def merged(group: list[Verdict], rules: Merging, looks: int) -> Thing:
+    """What a group of verdicts stands for. The screen's verdicts, of look 0, only vote."""
     members = [verdict for verdict in group if verdict.look]
     votes = sum(verdict.near for verdict in group if not verdict.look)
     fits = np.array([verdict.near * verdict.fit for verdict in members])
@@ -138,6 +140,24 @@ def merged(group: list[Verdict], rules: Merging, looks: int) -> tuple[Array, flo
     certainty = np.cbrt(fit**2 * worst * (votes + rules.free_votes) / (votes + 1))
     box = np.average([verdict.box for verdict in members], axis=0, weights=fits**4)
     return box, certainty, np.average([verdict.classes for verdict in members], axis=0, weights=fits**4)
+
+
+def consulted(things: list[Thing], picture: Array, verifier: Verifier, expert: Expert) -> list[Thing]:
+    """The expert has its say in each thing that is in doubt. One that then lies on a better one scores 0."""
+    rules, say = expert.consulting, expert.consulting.say
+    joined: list[Verdict] = []
+    for box, certainty, classes in things:
+        if certainty >= rules.least_score and certainty * classes.max() < rules.sure:
+            first = last = look_at(box, picture, expert.network, len(classes), 0, 1)
+            if first.near >= rules.least_near:
+                last = look_at(first.box, picture, expert.network, len(classes), 0, -1 if verifier.mirrors else 1)
+            box = (1 - say) * box + say * last.box
+            certainty = certainty ** (1 - say) * (first.near * last.near * last.fit) ** (say / 2)
+            classes = classes ** (1 - say) * ((first.classes + last.classes) / 2) ** say
+        joined.append(Verdict(box, certainty, 1, classes / classes.sum(), len(joined)))
+    groups = grouped(sorted(joined, key=lambda verdict: -verdict.near), verifier.merging.same_object)
+    leaders = {leader.look for leader, *_ in groups}
+    return [(verdict.box, verdict.near * (verdict.look in leaders), verdict.classes) for verdict in joined]
 
 
 def verify(
@@ -158,6 +178,8 @@ def verify(
     judged.sort(key=lambda verdict: -verdict.near * verdict.fit)
     voters = [verdict for verdict in screened if verdict.near >= rules.least_near]
     things = [merged(group, rules, looks) for group in grouped(judged + voters, rules.same_object) if group[0].look]
+    if verifier.expert:
+        things = consulted(things, picture, verifier, verifier.expert)
     sets = [(label,) for label in range(len(verifier.thresholds))] + list(verifier.combinations)
     objects = []
     for box, certainty, classes in things:

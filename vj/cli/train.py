@@ -13,6 +13,14 @@ from vj.cli.console import console, duration, tell_differences
 @click.argument("dataset", required=False, metavar="[DATASET_DIR]")
 @sourcing
 @click.option("--output", "-o", required=True, metavar="FILE", help="The model to write: .json, or .xml for OpenCV.")
+@click.option(
+    "--pretrained/--no-pretrained",
+    default=None,
+    help="Insist on the pretrained last stage, or train from scratch.  [default: use it if it can be downloaded]",
+)
+@click.option(
+    "--trunk", metavar="FILE", help="The pretrained trunk's model.safetensors, if it is not to be downloaded."
+)
 @configured
 @seeded
 @click.option("--minutes", type=click.FloatRange(0, 1e6, min_open=True), metavar="M", help="Finish in about this time.")
@@ -28,6 +36,8 @@ def train(
     config: str | None,
     grey: bool,
     verifier: bool | None,
+    pretrained: bool | None,
+    trunk: str | None,
     seed: int,
     minutes: float | None,
     memory: float | None,
@@ -53,11 +63,13 @@ def train(
     differences = train_to_file(
         dataset or sources,
         output,
-        Outputs([*sources["positives"], *sources["backgrounds"], config], force=force),
+        Outputs([*sources["positives"], *sources["backgrounds"], config, trunk], force=force),
         config=settings,
         seed=seed,
         minutes=minutes,
         resume=resume,
+        pretrained=pretrained,
+        trunk=trunk,
         jobs=jobs,
         progress=progress,
     )

@@ -15,6 +15,7 @@ from vj.kernels.steps import Runnable
 from vj.kernels.verdicts import Verdicts, look
 from vj.model.network import Network
 from vj.model.network_table import table_of
+from vj.parallel import Workers
 
 
 class Inference:
@@ -37,6 +38,24 @@ class Inference:
     def look(self, octaves: Octaves, boxes: Boxes, verdicts: Verdicts, number: int = 0, mirrored: bool = False) -> None:
         """Fill in each box's verdict, which does not depend on the other boxes. The last columns are for classes."""
         look(*octaves, boxes, number, -1 if mirrored else 1, self._network, self._memory(), verdicts)
+
+    def look_on(
+        self,
+        workers: Workers,
+        fewest: int,
+        octaves: Octaves,
+        boxes: Boxes,
+        verdicts: Verdicts,
+        number: int = 0,
+        mirrored: bool = False,
+    ) -> None:
+        """The same on several threads, unless there are so few boxes that they are not worth handing over."""
+        if len(boxes) > fewest:
+            workers.split(
+                lambda part: self.look(octaves, boxes[part], verdicts[part], number, mirrored), len(boxes), BATCH
+            )
+        elif len(boxes):
+            self.look(octaves, boxes, verdicts, number, mirrored)
 
     def tensors(self, crops: Packed, out: Bytes) -> None:
         """Write each crop's kept tensors to its row of `out`, end to end and without borders. Changes `crops`."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vj.detection.candidates import ONE_THREAD
-from vj.detection.cropping import Octaves
+from vj.detection.consultation import ask, joined
 from vj.detection.network import Inference
 from vj.detection.pyramid import Pyramid
 from vj.kernels.grouping import Boxes, Scores
@@ -16,7 +16,6 @@ from vj.model.verifier import Verifier, validate_verifier
 from vj.parallel import Workers
 
 _BOXES_A_THREAD = 256
-"""Fewer are not worth handing over."""
 
 
 class Effort(NamedTuple):
@@ -46,6 +45,7 @@ class Verification:
         self._verifier = verifier
         self._screen = Inference(verifier.screen)
         self._judge = Inference(verifier.judge)
+        self._expert = Inference(verifier.expert.network) if verifier.expert else None
         self._columns = FIRST_CLASS + verifier.class_outputs
         self._rules = MergingRules(*(float(getattr(verifier.merging, name)) for name in MergingRules._fields))
         self._thresholds = np.array(verifier.thresholds, np.float64)
@@ -54,6 +54,16 @@ class Verification:
     def verify(self, pyramid: Pyramid, proposals: Boxes, effort: Effort, workers: Workers = ONE_THREAD) -> Boxes:
         """The objects in a picture, as rows of `kernels/merging.py`. They come in no order of score."""
         groups = self.groups(pyramid, proposals, effort, workers)
+        verifier = self._verifier
+        if self._expert and verifier.expert and len(groups):
+            rules = verifier.expert.consulting
+            octaves = pyramid.for_crops(verifier.in_colour)
+            opinions = ask(self._expert, octaves, groups, rules, verifier.mirrors, workers)
+            groups = joined(groups, opinions, rules.say, float(verifier.merging.same_object))
+        return self.objects(groups)
+
+    def objects(self, groups: Verdicts) -> Boxes:
+        """A row for each likely class of each group. Changes `groups`."""
         objects = np.empty((len(groups) * len(self._thresholds), OBJECT_COLUMNS))
         return objects[
             : list_objects(groups, self._thresholds, self._pairs, self._rules, Room.of(len(groups)), objects)
@@ -73,7 +83,7 @@ class Verification:
             return Looks(np.empty((0, FIRST_CLASS)), np.empty((0, self._columns)))
         octaves = pyramid.for_crops(self._verifier.in_colour)
         screened = latest = np.empty((len(proposals), FIRST_CLASS))
-        _look(self._screen, octaves, proposals, screened, 0, False, workers)
+        self._screen.look_on(workers, _BOXES_A_THREAD, octaves, proposals, screened)
 
         room = Room.of(len(proposals))
         boxes = np.empty((len(proposals), 4))
@@ -82,7 +92,7 @@ class Verification:
             count = promising(latest, effort.least_promise, float(self._verifier.merging.same_box), room, boxes)
             latest = np.empty((count, self._columns))
             mirrored = self._verifier.mirrors and number % 2 == 0
-            _look(self._judge, octaves, boxes[:count], latest, number, mirrored, workers)
+            self._judge.look_on(workers, _BOXES_A_THREAD, octaves, boxes[:count], latest, number, mirrored)
             judged.append(latest)
         return Looks(screened, np.concatenate(judged))
 
@@ -99,12 +109,3 @@ def combination_pairs(verifier: Verifier) -> list[tuple[int, int]]:
     """For each class in each combination: the combination's number among the class outputs, and the class's."""
     numbered = enumerate(verifier.combinations, len(verifier.thresholds))
     return [(number, label) for number, labels in numbered for label in labels]
-
-
-def _look(
-    network: Inference, octaves: Octaves, boxes: Boxes, out: Verdicts, number: int, mirrored: bool, workers: Workers
-) -> None:
-    if len(boxes) > _BOXES_A_THREAD:
-        workers.split(lambda part: network.look(octaves, boxes[part], out[part], number, mirrored), len(boxes))
-    elif len(boxes):
-        network.look(octaves, boxes, out, number, mirrored)

@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -28,7 +29,7 @@ from vj.model.verifier import Verifier
 _RUNTIME = Path(__file__).with_name("runtime")
 _SECTIONS = (
     *("compiler", "model", "arena", "boxes", "pyramid", "plans", "integrals", "cascade", "scan", "suppression"),
-    *("crops", "dots", "network", "verdicts", "merging", "detect", "program"),
+    *("crops", "dots", "network", "verdicts", "merging", "consultation", "verification", "detect", "program"),
 )
 _TILTED_PLANE = len(CHANNELS)
 _NO_THRESHOLD = -1e300
@@ -57,6 +58,14 @@ def prefix_for(name: str) -> str:
     """What the functions of a file with that stem begin with."""
     prefix = re.sub(r"\W", "_", name, flags=re.ASCII)
     return prefix if re.match(r"[A-Za-z]", prefix) else f"model_{prefix}"
+
+
+def notice_of(model: Model) -> str:
+    """The credit for others' weights, as a comment for C or JavaScript. No character in it can end the comment."""
+    if not (model.verifier and model.verifier.expert):
+        return ""
+    words = re.sub(r"[^\w .,:;()/-]", " ", model.verifier.expert.notice, flags=re.ASCII)
+    return "/* " + textwrap.fill(words, 117, subsequent_indent="   ", break_on_hyphens=False) + " */\n"
 
 
 def encode_c(model: Model, preset: str, prefix: str) -> str:
@@ -88,7 +97,7 @@ def encode_c(model: Model, preset: str, prefix: str) -> str:
     parts.append(f"static const Model MODEL = {{\n{lines}}};")
     interface, *sections = ((_RUNTIME / f"{name}.c").read_text() for name in ("interface", *_SECTIONS))
     source = "\n".join([interface, "#ifndef VJ_HEADER_ONLY", *sections, "#endif /* VJ_HEADER_ONLY */\n"])
-    return source.replace("PREFIX_", f"{prefix}_").replace("/* MODEL DATA */", "\n".join(parts))
+    return notice_of(model) + source.replace("PREFIX_", f"{prefix}_").replace("/* MODEL DATA */", "\n".join(parts))
 
 
 def _scan_fields(detector: Detector) -> dict[str, object]:
@@ -124,10 +133,14 @@ def _verifier(verifier: Verifier, settings: ScanSettings, parts: list[str]) -> s
     pairs = combination_pairs(verifier)
     parts.append(_array("double", "THRESHOLDS", verifier.thresholds))
     parts.append(_array("int32_t", "PAIRS", np.ravel(pairs).tolist() or [0]))
-    networks = _network(verifier.screen, "SCREEN", parts), _network(verifier.judge, "JUDGE", parts)
+    networks = [_network(network, name.upper(), parts) for name, network in verifier.networks.items()]
+    rules = (
+        _braced(*astuple(verifier.merging)),
+        _braced(*(astuple(verifier.expert.consulting) if verifier.expert else [0] * 4)),
+    )
     counts = len(pairs), verifier.class_outputs, int(verifier.mirrors), int(verifier.in_colour), settings.looks
     limits = settings.least_margin, settings.least_promise
-    fields = _braced(*networks, _braced(*astuple(verifier.merging)), "THRESHOLDS", "PAIRS", *counts, *limits)
+    fields = _braced(*[*networks, "NULL"][:3], *rules, "THRESHOLDS", "PAIRS", *counts, *limits)
     parts.append(f"static const Verifier VERIFIER = {fields};")
     return "&VERIFIER"
 

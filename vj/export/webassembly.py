@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from vj.errors import VjError
-from vj.export.c import encode_c
+from vj.export.c import encode_c, notice_of
 from vj.model.model import Model
 
 _MODULE = Path(__file__).with_name("module.mjs")
@@ -32,4 +32,4 @@ def encode_module(model: Model, preset: str) -> str:
             raise VjError(f"Zig could not compile the model: {' '.join(result.stderr.split())[:300]}")
         code = base64.b64encode(Path(folder, "model.wasm").read_bytes()).decode()
     labels = json.dumps(model.classes).replace("<", "\\u003c")  # It may be pasted into a page.
-    return _MODULE.read_text().replace("BASE64_CODE", code).replace("[/* LABELS */]", labels)
+    return notice_of(model) + _MODULE.read_text().replace("BASE64_CODE", code).replace("[/* LABELS */]", labels)

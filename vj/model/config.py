@@ -109,6 +109,7 @@ class MiningSettings(Section, frozen=True):
 
 class VerifierSettings(Section, frozen=True):
     use: bool | None = None
+    pretrained: bool | None = None
     steps: Count | None = None
     survivors: Annotated[int, Meta(ge=10, le=100_000)] | None = None
     turns: bool | None = None
@@ -175,7 +176,7 @@ class Config(Section, frozen=True):
         """For one class. A config that shapes a cascade or its scan is taken to want that cascade as it is."""
         if self.verifier.use is not None:
             return not self.verifier.use
-        if self.stated("verifier"):
+        if self.verifier.pretrained or self.stated("verifier").keys() - {"pretrained"}:
             return False
         shaping = {key for section in ("boosting", "cascade", "stages", "pruning") for key in self.stated(section)}
         return bool(shaping - {"memory"} or self.scan.plan or self.dataset.box)

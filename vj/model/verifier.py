@@ -1,4 +1,4 @@
-"""The verifier: two small convolutional networks that score, classify and correct the boxes that cascades propose.
+"""The verifier: two or three convolutional networks that score, classify and correct the boxes that cascades propose.
 
 The division of labour is that of Li, Lin, Shen, Brandt and Hua (2015), "A convolutional neural network cascade for
 face detection". `vj/reference_verifier.py` runs it in plain NumPy, and `vj/detection/verification.py` quickly.
@@ -46,6 +46,26 @@ class Merging(Part, frozen=True):
     """Scales the scores of a box's less likely classes, so that by default each object is counted once."""
 
 
+class Consulting(Part, frozen=True):
+    """Which of the judge's objects the expert is asked about, and how much its answer counts."""
+
+    say: Share
+    least_score: Share
+    sure: Share
+    """It is not asked if the judge's score, times its likeliest class's probability, reaches this."""
+    least_near: Share
+    """It looks a second time if it gives this chance that an object is near."""
+
+
+class Expert(Part, frozen=True):
+    """The last stage: a pretrained trunk with a head for the user's objects. It takes as long as 15 of the judge."""
+
+    network: Network
+    consulting: Consulting
+    notice: Annotated[str, Meta(max_length=2000)]
+    """The trunk's name and licence."""
+
+
 class Verifier(Part, frozen=True):
     """A cheap network screens and corrects all proposals, and a larger one judges those that look promising."""
 
@@ -60,6 +80,12 @@ class Verifier(Part, frozen=True):
     """Whether every second look is at the mirror image."""
     in_colour: bool = True
     """One that learned from grey pictures is shown grey ones."""
+    expert: Expert | None = None
+
+    @property
+    def networks(self) -> dict[str, Network]:
+        """By their names."""
+        return {"screen": self.screen, "judge": self.judge} | ({"expert": self.expert.network} if self.expert else {})
 
     @property
     def class_outputs(self) -> int:
@@ -73,7 +99,7 @@ def validate_verifier(verifier: Verifier, class_count: int) -> None:
         raise VjError(f"the verifier has {len(verifier.thresholds)} thresholds for {class_count} classes")
     if not all(0 <= label < class_count for labels in verifier.combinations for label in labels):
         raise VjError("a combination of the verifier names a class that the model lacks")
-    for name, network in (("screen", verifier.screen), ("judge", verifier.judge)):
+    for name, network in verifier.networks.items():
         with about(f"the verifier's {name}"):
             table_of(network)
             _check_outputs(network, verifier.class_outputs)

@@ -3,7 +3,7 @@
 import collections
 import math
 
-from vj.formats.dataset_folder import IGNORED, Dataset
+from vj.formats.dataset_folder import Dataset
 from vj.training.calibration import Figures
 from vj.training.held_out import HeldOut
 from vj.training.stopping import Reason
@@ -51,12 +51,11 @@ def _remedy_for_misses(objects: int) -> str:
     )
 
 
-def verifier_advice(dataset: Dataset, precisions: list[float]) -> list[str]:
+def verifier_advice(dataset: Dataset, precisions: list[float], checked: int) -> list[str]:
     """The same for a model with a verifier, from each class's held-out average precision, which may be NaN."""
     names = dataset.index.classes or ("the object",)
     pictures = dataset.index.backgrounds
     examples = collections.Counter(item.label for entry in pictures for item in entry.truth)
-    checked = sum(item.label != IGNORED for entry in pictures if entry.held_out for item in entry.truth)
     measured = sorted((precision, label) for label, precision in enumerate(precisions) if not math.isnan(precision))
     if not measured:
         return ["There was too little to hold out, so nothing is known of the model; test it with vj-eval."]

@@ -18,6 +18,7 @@ from vj.formats.outputs.atomic import atomic_write
 from vj.formats.versioned import StoredFormat, only_adds_fields
 from vj.model.cascade import Cascade, Stage
 from vj.model.validation import validate
+from vj.model.verifier import Expert
 from vj.training.checkpoint_migration import to_listed_layers
 from vj.training.state import Round, State
 from vj.training.stopping import Stop
@@ -51,6 +52,8 @@ class _Record(msgspec.Struct):
     cascades: list[Cascade] = []
     """In place of all those, if it is of a verifier."""
     recipe: Recipe | None = None
+    expert: Expert | None = None
+    checked_objects: int | None = None
 
 
 class VerifierProgress(msgspec.Struct):
@@ -60,6 +63,9 @@ class VerifierProgress(msgspec.Struct):
     recipe: Recipe | None = None
     """A time limit or another release would plan another, so it is kept."""
     arrays: dict[str, NDArray[Any]] = {}
+    expert: Expert | None = None
+    checked_objects: int | None = None
+    """On how many the figures rest, if they come from the expert's cross-validation."""
 
 
 _FORMAT = StoredFormat("vj-checkpoint", _Record, migrations=(only_adds_fields, to_listed_layers), key=None)
@@ -96,7 +102,9 @@ class Checkpoint:
 
     def save_verifier(self, so_far: VerifierProgress) -> None:
         """The same for a verifier."""
-        self._write(_Record(self._job, cascades=so_far.cascades, recipe=so_far.recipe), so_far.arrays)
+        fields = msgspec.structs.asdict(so_far)
+        arrays = fields.pop("arrays")
+        self._write(_Record(self._job, **fields), arrays)
 
     def _write(self, record: _Record, arrays: dict[str, Any]) -> None:
         with atomic_write(self.path, "wb") as file:
@@ -109,7 +117,7 @@ class Checkpoint:
             for cascade in record.cascades:
                 validate(cascade)
             if record.cascades:
-                return VerifierProgress(record.cascades, record.recipe, arrays)
+                return VerifierProgress(record.cascades, record.recipe, arrays, record.expert, record.checked_objects)
             negatives = arrays.get("negatives", np.empty(0, np.uint8))
             validate(Cascade(self._window, tuple(record.stages), 0.0))
             self._check_negatives(negatives)

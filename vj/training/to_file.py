@@ -31,6 +31,8 @@ def train_to_file(
     seed: int,
     minutes: float | None,
     resume: bool,
+    pretrained: bool | None,
+    trunk: PathLike | None,
     jobs: int | None,
     progress: Progress,
 ) -> list[str]:
@@ -66,6 +68,8 @@ def train_to_file(
                 minutes=minutes and minutes - (time.monotonic() - started) / 60,
                 checkpoint=checkpoint,
                 resume=resume,
+                pretrained=pretrained,
+                trunk=trunk,
                 progress=progress,
             )
             differences = save_model(model, output)

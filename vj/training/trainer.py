@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 import vj
 from vj.errors import SettingError, VjError
+from vj.evaluation.fingerprints import remember_pictures
 from vj.formats.config_yaml import load_config
 from vj.formats.dataset_folder import IGNORED, Dataset, open_dataset
 from vj.formats.files import PathLike
@@ -21,6 +22,7 @@ from vj.progress import SILENT, Progress
 from vj.training.advice import verifier_advice
 from vj.training.checkpoint import Checkpoint, VerifierProgress
 from vj.training.plain import train_plain
+from vj.training.pretrained.fetching import find_trunk
 from vj.training.state import State
 from vj.training.verified import train_verified
 
@@ -37,6 +39,8 @@ def train(
     minutes: float | None = None,
     checkpoint: PathLike | None = None,
     resume: bool = False,
+    pretrained: bool | None = None,
+    trunk: PathLike | None = None,
     progress: Progress = SILENT,
 ) -> Model:
     """Train a model. The same data, config and seed give the same one for any number of jobs.
@@ -44,9 +48,12 @@ def train(
     Every round is saved to the file `checkpoint`, and a training that finds that file goes on from it if it is
     of the same job. A checkpoint of another job is an error, and with `resume` so is a damaged one.
     A training with `minutes` records the config that gives the same model again.
+
+    A verifier's last stage is a pretrained trunk, if that can be downloaded. `pretrained` insists on it or forbids
+    it, and `trunk` names a copy of its file.
     """
     deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
-    config = load_config(config)
+    config = _with_trunk_chosen(load_config(config), pretrained, trunk)
     dataset = dataset if isinstance(dataset, Dataset) else open_dataset(dataset)
     job = {"seed": seed, "config": config, "data": dataset.summary()}
     saved = Checkpoint(Path(checkpoint), job, dataset) if checkpoint else None
@@ -59,11 +66,19 @@ def train(
             model, record = train_plain(dataset, config, saved=saved, state=state, **shared)
         else:
             dataset = dataset.in_grey() if config.boosting.colour is False else dataset
-            trained = train_verified(dataset, config, saved=saved, so_far=so_far, **shared)
-            progress.say("\n".join(verifier_advice(dataset, trained.precisions)))
+            found = find_trunk(config.verifier.pretrained, trunk, progress)
+            trained = train_verified(dataset, config, saved=saved, so_far=so_far, trunk=found, **shared)
+            progress.say("\n".join(verifier_advice(dataset, trained.precisions, trained.checked_objects)))
             model, record = trained.model, {"config": trained.config, **trained.record}
-    record = {"vj": vj.__version__, **job, **record}
+    record = {"vj": vj.__version__, **job, **record, "pictures": remember_pictures(dataset)}
     return replace(model, training=msgspec.json.decode(msgspec.json.encode(record)))
+
+
+def _with_trunk_chosen(config: Config, pretrained: bool | None, trunk: PathLike | None) -> Config:
+    if trunk and pretrained is False:
+        raise SettingError("--trunk and --no-pretrained contradict each other")
+    pretrained = True if trunk else pretrained
+    return config if pretrained is None else replace(config, verifier=replace(config.verifier, pretrained=pretrained))
 
 
 def _work_so_far(saved: Checkpoint | None, must_resume: bool, progress: Progress) -> State | VerifierProgress | None:
@@ -91,11 +106,14 @@ def _takes_a_verifier(dataset: Dataset, config: Config) -> bool:
         raise SettingError(
             f"a plain cascade finds one class, and the labels hold several; choose with --label: {names}"
         )
-    if config.verifier.use and not has_boxes:
+    if config.verifier.pretrained and config.verifier.use is False:
+        raise SettingError("the pretrained trunk is a verifier's last stage, and a plain cascade has no verifier")
+    insists = config.verifier.use or config.verifier.pretrained
+    if insists and not has_boxes:
         raise SettingError(
             "a verifier learns from boxes in whole pictures; crops, eye points and data sets of version 1 have none"
         )
-    if len(index.classes) > 1 or config.verifier.use:
+    if len(index.classes) > 1 or insists:
         return True
     if config.asks_for_plain or not has_boxes:
         return False

@@ -18,6 +18,8 @@ from vj.model.verifier import USUAL_THRESHOLD
 from vj.parallel import Workers
 from vj.progress import Progress
 from vj.training.checkpoint import Checkpoint, VerifierProgress
+from vj.training.pretrained.expert import Outcome
+from vj.training.pretrained.mobilenet import Trunk
 from vj.training.verifier import planning
 from vj.training.verifier.cascades import dataset_for_window, train_cascade
 from vj.training.verifier.pictures import LabelledPicture, labelled_pictures
@@ -37,6 +39,8 @@ from vj.training.verifier.trainer import State, VerifierTrainer
 _SHARE_FOR_STEPS = 0.9
 """Of the time that is left. The rest is for scoring and checkpoints."""
 _FEWEST_STEPS = 100
+_EXPERT_TIME = 0.7
+"""Over that of the steps."""
 
 
 class Trained(NamedTuple):
@@ -47,6 +51,8 @@ class Trained(NamedTuple):
     """It gives the same model again, with no limit on time."""
     precisions: list[float]
     """Each class's held-out average precision; NaN if none of its objects was held out."""
+    checked_objects: int
+    """On how many those rest."""
     record: dict[str, Any]
 
 
@@ -58,6 +64,7 @@ def train_verified(
     deadline: float,
     saved: Checkpoint | None,
     so_far: VerifierProgress | None,
+    trunk: Trunk | None,
     workers: Workers,
     progress: Progress,
 ) -> Trained:
@@ -80,31 +87,51 @@ def train_verified(
             pictures, proposals, proposed, class_count, recipe, seed=seed, workers=workers, progress=progress
         )
 
-    recipe = so_far.recipe or planning.plan_recipe(pictures, proposals, config)
+    recipe = so_far.recipe or planning.plan_recipe(pictures, proposals, config, has_trunk=bool(trunk))
     if math.isfinite(deadline) and not (so_far.recipe or config.verifier.steps):
-        steps = _steps_that_fit(trainer_for(recipe), deadline)
-        recipe = planning.plan_recipe(pictures, proposals, _with_steps(config, steps))
+        steps = _steps_that_fit(trainer_for(recipe), deadline, _EXPERT_TIME if trunk else 0)
+        recipe = planning.plan_recipe(pictures, proposals, _with_steps(config, steps), has_trunk=bool(trunk))
     progress.say(planning.describe(recipe))
 
     trainer = trainer_for(recipe)
     state = trainer.resumed(so_far.arrays) if so_far.arrays else trainer.start()
+    so_far.recipe = recipe
     while not trainer.is_done(state):
+        had_learned_all = trainer.learns_all(state)
         trainer.train_round(state)
+        if trunk and recipe.most_features and trainer.learns_all(state) and not had_learned_all:
+            _add_expert(trainer.train_expert(state, trunk), so_far, progress)
+        so_far.arrays = state.arrays()
         if saved:
-            saved.save_verifier(VerifierProgress(so_far.cascades, recipe, state.arrays()))
+            saved.save_verifier(so_far)
 
     first, *others = cascades
-    verifier = replace(trainer.verifier(state), in_colour=dataset.index.has_colour)
+    verifier = replace(trainer.verifier(state), in_colour=dataset.index.has_colour, expert=so_far.expert)
     model = Model(
         first,
-        presets=_presets(config, scan, trainer.least_promise(verifier)),
+        presets=_presets(config, scan, trainer.assessor(state, has_expert=bool(so_far.expert)).least_promise),
         box=(BOX_SHARE, BOX_SHARE),
         classes=dataset.index.classes,
         more_cascades=tuple(others),
         verifier=verifier,
     )
     replayed = _with_steps(config, recipe.steps)
-    return Trained(model, replayed, state.precisions.tolist(), _record(dataset, recipe, state, mean_positive))
+    replayed = replace(replayed, verifier=replace(replayed.verifier, pretrained=bool(recipe.most_features)))
+    checked = so_far.checked_objects or sum(len(picture.boxes) for picture in pictures if picture.held_out)
+    return Trained(model, replayed, state.precisions.tolist(), checked, _record(dataset, recipe, state, mean_positive))
+
+
+def _add_expert(outcome: Outcome, so_far: VerifierProgress, progress: Progress) -> None:
+    if outcome.expert is None:
+        progress.say("The pretrained last stage does not help here, so the model goes without it.")
+        return
+    so_far.expert = outcome.expert
+    if outcome.scores:
+        so_far.checked_objects = outcome.checked_objects
+        progress.say(
+            f"With the pretrained last stage, mean average precision is {outcome.scores.mean:.3f}, "
+            f"on {outcome.checked_objects:,} objects that it had not learned."
+        )
 
 
 def _with_steps(config: Config, steps: int) -> Config:
@@ -144,8 +171,8 @@ def _train_cascades(
     return means[0].tobytes().hex()
 
 
-def _steps_that_fit(trainer: VerifierTrainer, deadline: float) -> int:
-    seconds_per_step = trainer.seconds_per_step()
+def _steps_that_fit(trainer: VerifierTrainer, deadline: float, extra_share: float) -> int:
+    seconds_per_step = trainer.seconds_per_step() * (1 + extra_share)
     return max(int(_SHARE_FOR_STEPS * (deadline - time.monotonic()) / seconds_per_step), _FEWEST_STEPS)
 
 

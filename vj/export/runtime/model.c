@@ -60,9 +60,12 @@ typedef struct {
     double least_agreement, free_votes, nested, nested_doubt, second_class;
 } Merging;
 
+typedef struct { double say, least_score, sure, least_near; } Consulting;
+
 typedef struct {
-    const Network *screen, *judge;
+    const Network *screen, *judge, *expert; /* The expert may be null. */
     Merging merging;
+    Consulting consulting;
     const double *thresholds;
     const int32_t *pairs; /* For each class in each combination: the combination's output, and the class. */
     int pair_count, class_outputs, mirrors, in_colour, looks;

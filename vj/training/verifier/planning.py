@@ -26,6 +26,8 @@ _LONGEST_CROP = 4.0
 _STEPS_PER_ROOT_OBJECT = 250
 _FEWEST_STEPS = 1000
 _MOST_STEPS = 3600
+_STEPS_A_PICTURE = 30
+_FEATURES_PER_GB = 40_000
 _VIEWS = (200, 1500)
 _STRENGTHS = (0.4, 1.0)
 """Strong augmentation only slows a training that sees each object too seldom to learn it by heart."""
@@ -33,7 +35,9 @@ _POOL_PIXELS_PER_GB = 48e6
 """With their octaves, they take a quarter of the memory."""
 
 
-def plan_recipe(pictures: Sequence[LabelledPicture], proposals: Sequence[Boxes], config: Config) -> Recipe:
+def plan_recipe(
+    pictures: Sequence[LabelledPicture], proposals: Sequence[Boxes], config: Config, has_trunk: bool = False
+) -> Recipe:
     """`proposals` has up to MOST_PROPOSALS boxes for each picture, best first."""
     sizes = np.concatenate([picture.boxes[:, 2:] for picture in pictures])
     augmentation = choose_augmentation(pictures)
@@ -46,7 +50,7 @@ def plan_recipe(pictures: Sequence[LabelledPicture], proposals: Sequence[Boxes],
     aspect = 1.0 if augmentation.any_angle else float(np.median(sizes[:, 0] / sizes[:, 1]))
     is_tiny = np.quantile(np.sqrt(sizes.prod(axis=1)), 0.75) < _TINY_OBJECT
     recipe = Recipe(
-        steps=config.verifier.steps or _steps(len(sizes)),
+        steps=config.verifier.steps or _steps(len(sizes), len(pictures), has_trunk),
         screen=_shaped(_TINY_SCREEN if is_tiny else SCREEN, aspect),
         judge=_shaped(_TINY_JUDGE if is_tiny else JUDGE, aspect),
         proposals=_proposal_count(pictures, proposals),
@@ -55,6 +59,7 @@ def plan_recipe(pictures: Sequence[LabelledPicture], proposals: Sequence[Boxes],
         hardness=config.verifier.hardness,
         part_share=config.verifier.parts,
         pool_pixels=_POOL_PIXELS_PER_GB * config.cascade.memory,
+        most_features=int(_FEATURES_PER_GB * config.cascade.memory) if has_trunk else 0,
     )
     views = recipe.steps * recipe.shards * recipe.shard_size / len(sizes)
     strength = round(float(np.interp(views, _VIEWS, _STRENGTHS)), 2)
@@ -84,8 +89,10 @@ def describe(recipe: Recipe) -> str:
     return f"The verifier learns from {width}x{height} crops{also}, for {recipe.steps:,} steps."
 
 
-def _steps(objects: int) -> int:
-    return min(max(round(_STEPS_PER_ROOT_OBJECT * math.sqrt(objects)), _FEWEST_STEPS), _MOST_STEPS)
+def _steps(objects: int, pictures: int, has_trunk: bool) -> int:
+    """Before an expert, the judge need only find what is worth asking about, so it learns for half as long."""
+    steps = min(max(round(_STEPS_PER_ROOT_OBJECT * math.sqrt(objects)), _FEWEST_STEPS), _MOST_STEPS)
+    return max(min(steps // 2, _STEPS_A_PICTURE * pictures), _FEWEST_STEPS // 2) if has_trunk else steps
 
 
 def _shaped(design: Design, aspect: float) -> Design:

@@ -106,3 +106,5 @@ class Recipe(Struct, frozen=True):
     """Whether the last rounds learn the held-out pictures too."""
     pool_pixels: float = 120e6
     """Pictures of so many pixels are held at a time."""
+    most_features: Annotated[int, Meta(ge=0, le=100_000_000)] = 0
+    """So many crops' features may be held for an expert. With 0, none is trained."""

@@ -37,6 +37,11 @@ class Scores:
         return np.array([curve.average_precision if curve else np.nan for curve in self._curves])
 
     @property
+    def mean(self) -> float:
+        """Of the average precisions."""
+        return float(np.nanmean(self.average_precisions))
+
+    @property
     def thresholds(self) -> Array:
         """For each class, about the threshold with the best F1 score. Rare classes lean on that of all classes."""
         common = _cautious_threshold(self._pooled, EXPECTED_THRESHOLD)

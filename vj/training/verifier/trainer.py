@@ -7,18 +7,15 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from vj.detection.pyramid import Pyramid
-from vj.detection.verification import Effort, Verification
 from vj.errors import VjError
-from vj.kernels.merging import CLASS, SCORE
-from vj.model.detections import Detections
-from vj.model.scan_settings import VERIFIER_SETTINGS
-from vj.model.verifier import USUAL_THRESHOLD, Verifier, validate_verifier
+from vj.model.verifier import Verifier, validate_verifier
 from vj.parallel import Workers
 from vj.progress import SILENT, Progress
+from vj.training.pretrained.expert import ExpertTrainer, Outcome
+from vj.training.pretrained.mobilenet import Trunk
+from vj.training.verifier.assessment import Assessor
 from vj.training.verifier.combinations import with_combinations
 from vj.training.verifier.from_scratch import FromScratch
 from vj.training.verifier.geometry import Array
@@ -26,25 +23,20 @@ from vj.training.verifier.learner import Learned, Learner, untrained
 from vj.training.verifier.pictures import Boxes, LabelledPicture
 from vj.training.verifier.recipe import MERGING, Recipe
 from vj.training.verifier.sampling import HardBoxes, Numbers, Sampler, note_errors
-from vj.training.verifier.scoring import EXPECTED_THRESHOLD, Scores
+from vj.training.verifier.scoring import EXPECTED_THRESHOLD
 
 _FEWEST_ROUNDS = 5
 _MOST_ROUND_STEPS = 2000
 _STEPS_PER_DRAW = 20
 _DRAWS_PER_POOL = 10
 _DRAWS_TIMED = 3
-_MOST_SCORED_PICTURES = 300
 _MORE_PROPOSALS = 2
 """A cascade does better on the pictures that it learned, so training reaches further down their lists."""
 _HELD_OUT_UNTIL = 0.6
 """After this share of the steps, with thresholds and figures known, the held-out pictures are learned too."""
-_SPARE_BOXES = 12
-_BOXES_AN_OBJECT = 2
-_PROMISES = (0.02, 0.25)
-"""The lowest and the highest threshold between the screen and the judge."""
 
 # Each purpose has a random stream of its own, so that a resumed run draws what an unbroken one does.
-_WEIGHTS, _POOLS, _SAMPLES = range(3)
+_WEIGHTS, _POOLS, _SAMPLES, _EXPERT = range(4)
 
 
 @dataclass
@@ -105,6 +97,7 @@ class VerifierTrainer:
     ) -> None:
         self._pictures = pictures
         self._proposals = [boxes[: _MORE_PROPOSALS * recipe.proposals] for boxes in proposals]
+        self._learned = [with_combinations(picture, recipe.combinations, class_count) for picture in pictures]
         self._proposed = proposed
         self._class_count = class_count
         self._class_outputs = class_count + len(recipe.combinations)
@@ -167,7 +160,7 @@ class VerifierTrainer:
         recipe = self._recipe
         length = min(math.ceil(recipe.steps / _FEWEST_ROUNDS), _MOST_ROUND_STEPS)
         stop = min(state.step + length, recipe.steps)
-        learns_all = recipe.finishes_on_all and state.step >= recipe.steps * _HELD_OUT_UNTIL
+        learns_all = self.learns_all(state)
         screen, judge = self._learners(state)
         for number, step in enumerate(range(state.step, stop, _STEPS_PER_DRAW)):
             if number % _DRAWS_PER_POOL == 0:
@@ -175,8 +168,7 @@ class VerifierTrainer:
             self._take_steps(screen, judge, state, min(_STEPS_PER_DRAW, stop - step))
             self._progress.advance("Training the verifier", state.step, recipe.steps)
         if not learns_all and (self._has_objects & self._is_held_out).any():
-            verifier = self.verifier(state)
-            scores = self.held_out_scores(verifier, self.least_promise(verifier))
+            scores = self.assessor(state).held_out_scores()
             state.thresholds = scores.thresholds
             state.precisions = scores.average_precisions
             self._progress.say(
@@ -184,37 +176,25 @@ class VerifierTrainer:
                 f"held-out mean average precision {np.nanmean(state.precisions):.3f}"
             )
 
-    def held_out_scores(self, verifier: Verifier, least_promise: float) -> Scores:
-        """What a verifier finds among the proposals of held-out pictures."""
-        verification = Verification(replace(verifier, thresholds=(USUAL_THRESHOLD,) * self._class_count))
-        numbers = np.flatnonzero(self._is_held_out)
-        numbers = numbers[:: math.ceil(len(numbers) / _MOST_SCORED_PICTURES)].tolist()
+    def assessor(self, state: State, has_expert: bool = False) -> Assessor:
+        """For the networks as they stand."""
+        return Assessor(self.verifier(state), self._pictures, self._proposed, self._workers, has_expert)
 
-        effort = Effort.of(VERIFIER_SETTINGS["balanced"])._replace(least_promise=least_promise)
+    def learns_all(self, state: State) -> bool:
+        """Whether the next round learns the held-out pictures too."""
+        return self._recipe.finishes_on_all and state.step >= self._recipe.steps * _HELD_OUT_UNTIL
 
-        def find(number: int) -> Detections:
-            found = verification.verify(Pyramid(self._pictures[number].planes), self._proposed[number], effort)
-            return Detections.of(found[:, :4], found[:, SCORE], labels=found[:, CLASS].astype(int).astype(str))
-
-        return Scores(
-            (self._pictures[number] for number in numbers), self._workers.map(find, numbers), self._class_count
-        )
-
-    def least_promise(self, verifier: Verifier) -> float:
-        """The threshold at which the judge sees a few boxes for each object of an average picture, and a few more.
-
-        Where the screen is sure, that reaches far down at little cost. Held-out pictures tell best how sure it is.
-        """
-        verification = Verification(verifier)
-        numbers = np.flatnonzero(self._is_held_out) if self._is_held_out.any() else np.arange(len(self._pictures))
-        numbers = numbers[:: math.ceil(len(numbers) / _MOST_SCORED_PICTURES)].tolist()
-
-        def promises_in(number: int) -> Array:
-            return verification.promises(Pyramid(self._pictures[number].planes), self._proposed[number])
-
-        promises = np.sort(np.concatenate(list(self._workers.map(promises_in, numbers))))
-        wanted = sum(_SPARE_BOXES + _BOXES_AN_OBJECT * len(self._pictures[number].boxes) for number in numbers)
-        return round(float(np.clip(promises[-wanted] if wanted <= len(promises) else 0, *_PROMISES)), 3)
+    def train_expert(self, state: State, trunk: Trunk) -> Outcome:
+        """Its cross-validation replaces the thresholds and figures of the `state`."""
+        self._sampler = None  # The expert holds pictures of its own.
+        numbers = self._pool(state.step, learns_all=True)
+        assessor = self.assessor(state, has_expert=True)
+        trainer = ExpertTrainer(trunk, assessor, numbers, self._recipe, self._workers, self._progress)
+        outcome = trainer.train(self._learned, self._rng(_EXPERT))
+        if outcome.expert and outcome.scores:
+            state.thresholds = outcome.scores.thresholds
+            state.precisions = outcome.scores.average_precisions
+        return outcome
 
     def seconds_per_step(self) -> float:
         """Timed on networks that are then thrown away, once the kernels are loaded."""
@@ -251,9 +231,7 @@ class VerifierTrainer:
         if self._sampler is None or not np.array_equal(self._sampler.numbers, numbers):
             self._sampler = None  # The old pool's memory is free before the new one's is taken.
             proposal_counts = np.array([len(boxes) for boxes in self._proposals])
-            combinations = self._recipe.combinations
-            pictures = [with_combinations(picture, combinations, self._class_count) for picture in self._pictures]
-            self._sampler = Sampler(pictures, proposal_counts, numbers, self._recipe)
+            self._sampler = Sampler(self._learned, proposal_counts, numbers, self._recipe)
 
     def _pool(self, step: int, learns_all: bool) -> Numbers:
         """All pictures that may be learned, or as many random ones as fit, beginning with one that has an object."""
