@@ -40,7 +40,7 @@ _LEAST_NEAR = 0.2
 _MORE_FOLDS = 3
 _ENOUGH_OBJECTS = 100
 """So many held-out objects need no cross-validation, and may choose the expert's say."""
-_USUAL_SAY = 0.75
+_USUAL_SAY = 0.8
 _SAYS = (0.5, 0.85)
 _LEAST_GAIN = 0.003
 _FLAWLESS = 0.98

@@ -23,7 +23,7 @@ from vj.training.verifier.learner import Learner, operations_of, untrained, with
 from vj.training.verifier.recipe import JUDGE, OUTPUTS, Recipe
 from vj.training.verifier.sampling import HardBoxes, Sampler
 
-DESIGN = replace(JUDGE, crop=(96, 96), jitter=0.25, correction_share=0.5)
+DESIGN = replace(JUDGE, crop=(96, 96), context=0.2, jitter=0.25, correction_share=0.5)
 """Its crops and their mixture. Crops of 64 pixels keep only half of the gain."""
 
 _CHANNELS = (48, 64)
