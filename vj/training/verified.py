@@ -28,6 +28,7 @@ from vj.training.verifier.proposals import (
     SCAN,
     SURVIVORS,
     choose_windows,
+    least_margin,
     proposals_in,
     smallest_object,
     tightened,
@@ -78,9 +79,10 @@ def train_verified(
     mean_positive = _train_cascades(dataset, pictures, config, scan, so_far, seed, workers, progress)
     progress.advance("Proposing", 0, None)
     cascades = so_far.cascades
-    proposals = proposed = proposals_in(pictures, cascades, scan, workers)
+    loose = tight = proposals_in(pictures, cascades, scan, workers)
     if config.verifier.survivors is None:
-        cascades, proposed = tightened(cascades, proposals, pictures, scan, workers)
+        cascades, tight = tightened(cascades, loose, pictures, scan, workers)
+    proposals, proposed = [found.boxes for found in loose], [found.boxes for found in tight]
 
     def trainer_for(recipe: Recipe) -> VerifierTrainer:
         return VerifierTrainer(
@@ -107,9 +109,11 @@ def train_verified(
 
     first, *others = cascades
     verifier = replace(trainer.verifier(state), in_colour=dataset.index.has_colour, expert=so_far.expert)
+    promise = trainer.assessor(state, has_expert=bool(so_far.expert)).least_promise
+    margin = 0.0 if so_far.expert else least_margin(pictures, tight)  # An expert finds even what the cascades doubt.
     model = Model(
         first,
-        presets=_presets(config, scan, trainer.assessor(state, has_expert=bool(so_far.expert)).least_promise),
+        presets=_presets(config, scan, margin, promise),
         box=(BOX_SHARE, BOX_SHARE),
         classes=dataset.index.classes,
         more_cascades=tuple(others),
@@ -176,16 +180,16 @@ def _steps_that_fit(trainer: VerifierTrainer, deadline: float, extra_share: floa
     return max(int(_SHARE_FOR_STEPS * (deadline - time.monotonic()) / seconds_per_step), _FEWEST_STEPS)
 
 
-def _presets(config: Config, scan: ScanSettings, least_promise: float) -> dict[Preset, ScanSettings]:
+def _presets(config: Config, scan: ScanSettings, margin: float, promise: float) -> dict[Preset, ScanSettings]:
     """A finer scan lets more windows through the same thresholds."""
     changes: dict[Preset, ScanSettings] = {
-        "fast": ScanSettings(step=3),
-        "balanced": ScanSettings(),
+        "fast": ScanSettings(step=3, least_margin=margin),
+        "balanced": ScanSettings(least_margin=margin),
         "thorough": ScanSettings(scale_factor=1.2),
     }
     presets = {}
     for name, change in changes.items():
-        chosen = ScanSettings(threshold=USUAL_THRESHOLD, least_promise=round(least_promise * PROMISE_FACTORS[name], 3))
+        chosen = ScanSettings(threshold=USUAL_THRESHOLD, least_promise=round(promise * PROMISE_FACTORS[name], 3))
         presets[name] = config.scan_settings(name).over(change).over(scan).over(chosen).over(VERIFIER_SETTINGS[name])
     return presets
 

@@ -10,7 +10,7 @@ from vj.model.boxes import overlaps
 from vj.model.config import Config
 from vj.training.verifier.combinations import find_combinations
 from vj.training.verifier.pictures import Boxes, LabelledPicture
-from vj.training.verifier.proposals import NEAR_OVERLAP
+from vj.training.verifier.proposals import NEAR_OVERLAP, RECALL_GIVEN_UP
 from vj.training.verifier.recipe import JUDGE, SCREEN, Augmentation, Design, Recipe
 from vj.training.verifier.symmetry import choose_augmentation
 
@@ -18,7 +18,6 @@ MOST_PROPOSALS = 384
 """How many of each picture's proposals planning and training can use."""
 
 _PROPOSAL_COUNTS = (48, 64, 96, 128, 192, 256, MOST_PROPOSALS)
-_RECALL_GIVEN_UP = 0.02
 _TINY_OBJECT = 20
 _TINY_SCREEN = replace(SCREEN, crop=(16, 16))
 _TINY_JUDGE = replace(JUDGE, crop=(32, 32))
@@ -113,5 +112,5 @@ def _proposal_count(pictures: Sequence[LabelledPicture], proposals: Sequence[Box
     for picture, boxes in zip(pictures, proposals, strict=True):
         is_near = overlaps(picture.boxes, boxes[:MOST_PROPOSALS]) >= NEAR_OVERLAP
         ranks[picture.held_out] += [int(row.argmax()) + 1 for row in is_near if row.any()]
-    needed = max((np.quantile(part, 1 - _RECALL_GIVEN_UP) for part in ranks.values() if part), default=math.inf)
+    needed = max((np.quantile(part, 1 - RECALL_GIVEN_UP) for part in ranks.values() if part), default=math.inf)
     return next((count for count in _PROPOSAL_COUNTS if count >= 1.5 * needed), MOST_PROPOSALS)

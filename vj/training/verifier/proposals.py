@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from vj.detection.proposals import Proposer
+from vj.detection.proposals import Proposals, Proposer
 from vj.detection.pyramid import Pyramid
 from vj.detection.scanner import Scanner
 from vj.errors import SettingError
@@ -27,6 +27,7 @@ BOX_SHARE = 0.8
 """A proposal's share of its window's width and height. The rest lets the cascade see the object's outline."""
 NEAR_OVERLAP = 0.35
 """The verifier corrects a proposal that overlaps an object so little."""
+RECALL_GIVEN_UP = 0.02
 SURVIVORS = 1200
 """So many windows of an average picture pass each cascade while the verifier learns."""
 
@@ -47,6 +48,7 @@ _SAMPLES = 6000
 _EAGERNESS = 0.22
 _PICTURES_TO_TUNE = 16
 _NO_THRESHOLD = -1e6
+_FEWEST_PROPOSALS = 64
 _FEWER_SURVIVORS = (600, 300)
 _OBJECTS_GIVEN_UP = 0.005
 _OBJECTS_TO_TRUST = 25
@@ -169,36 +171,56 @@ def _window_sums(
 
 def proposals_in(
     pictures: Sequence[LabelledPicture], cascades: Sequence[Cascade], settings: ScanSettings, workers: Workers
-) -> list[Boxes]:
-    """Each picture's, best first."""
+) -> list[Proposals]:
+    """Each picture's."""
     proposer = proposer_of(cascades, settings)
-    return list(workers.map(lambda picture: proposer.propose(Pyramid(picture.planes)).boxes, pictures))
+    return list(workers.map(lambda picture: proposer.propose(Pyramid(picture.planes)), pictures))
 
 
 def tightened(
     cascades: list[Cascade],
-    proposals: list[Boxes],
+    proposals: list[Proposals],
     pictures: Sequence[LabelledPicture],
     settings: ScanSettings,
     workers: Workers,
-) -> tuple[list[Cascade], list[Boxes]]:
+) -> tuple[list[Cascade], list[Proposals]]:
     """The cascades with the highest thresholds at which hardly an object loses its proposals, and those proposals.
 
     A cascade flatters the pictures that it learned, and the held-out ones are few, so both must be served.
     """
     learned = [picture for picture in pictures if not picture.held_out]
-    is_held_out = np.concatenate([np.full(len(picture.boxes), picture.held_out) for picture in pictures])
-    was_reached = _are_reached(pictures, proposals)
+    is_held_out = _are_held_out(pictures)
+    was_reached = _best_margins(pictures, proposals) >= 0
     for survivors in _FEWER_SURVIVORS[: 1 if is_held_out.sum() < _OBJECTS_TO_TRUST else None]:
         tighter = [with_window_budget(cascade, learned, settings, survivors, workers) for cascade in cascades]
         fewer = proposals_in(pictures, tighter, settings, workers)
-        losses = was_reached.astype(int) - _are_reached(pictures, fewer)
+        losses = was_reached.astype(int) - (_best_margins(pictures, fewer) >= 0)
         if any(losses[part].sum() > _OBJECTS_GIVEN_UP * part.sum() for part in (is_held_out, ~is_held_out)):
             break
         cascades, proposals = tighter, fewer
     return cascades, proposals
 
 
-def _are_reached(pictures: Sequence[LabelledPicture], proposals: Sequence[Boxes]) -> NDArray[np.bool_]:
-    pairs = zip(pictures, proposals, strict=True)
-    return np.concatenate([(overlaps(picture.boxes, boxes) >= NEAR_OVERLAP).any(axis=1) for picture, boxes in pairs])
+def least_margin(pictures: Sequence[LabelledPicture], proposals: Sequence[Proposals]) -> float:
+    """The one that lets through twice as many proposals as it takes to reach nearly all objects."""
+    margins = np.sort(np.concatenate([found.margins for found in proposals]))
+    best = _best_margins(pictures, proposals)
+    is_held_out = _are_held_out(pictures)
+    parts = [best[part & (best >= 0)] for part in (is_held_out, ~is_held_out)]
+    needed = min((np.quantile(part, RECALL_GIVEN_UP) for part in parts if len(part)), default=0)
+    wanted = max(2 * int((margins >= needed).sum()), _FEWEST_PROPOSALS * len(pictures))
+    return round(float(margins[-wanted]), 3) if wanted < len(margins) else 0.0
+
+
+def _are_held_out(pictures: Sequence[LabelledPicture]) -> NDArray[np.bool_]:
+    return np.concatenate([np.full(len(picture.boxes), picture.held_out) for picture in pictures])
+
+
+def _best_margins(pictures: Sequence[LabelledPicture], proposals: Sequence[Proposals]) -> NDArray[np.float64]:
+    """For each object, that of the best proposal near it; or -1."""
+    return np.concatenate(
+        [
+            np.where(overlaps(picture.boxes, found.boxes) >= NEAR_OVERLAP, found.margins, -1).max(axis=1, initial=-1)
+            for picture, found in zip(pictures, proposals, strict=True)
+        ]
+    )
