@@ -8,7 +8,7 @@ from vj.detection.candidates import ONE_THREAD
 from vj.detection.consultation import ask, joined
 from vj.detection.network import Inference
 from vj.detection.pyramid import Pyramid
-from vj.kernels.grouping import Boxes, Scores
+from vj.kernels.grouping import Boxes
 from vj.kernels.merging import OBJECT_COLUMNS, MergingRules, Room, list_objects, merge_verdicts, promising
 from vj.kernels.verdicts import FIRST_CLASS, Verdicts
 from vj.model.scan_settings import ScanSettings
@@ -95,14 +95,6 @@ class Verification:
             self._judge.look_on(workers, _BOXES_A_THREAD, octaves, boxes[:count], latest, number, mirrored)
             judged.append(latest)
         return Looks(screened, np.concatenate(judged))
-
-    def promises(self, pyramid: Pyramid, proposals: Boxes) -> Scores:
-        """Those of the boxes that the judge would see first, if there were no threshold."""
-        screened = np.empty((len(proposals), FIRST_CLASS))
-        self._screen.look(pyramid.for_crops(self._verifier.in_colour), proposals, screened)
-        room = Room.of(len(proposals))
-        count = promising(screened, 0.0, float(self._verifier.merging.same_box), room, np.empty((len(proposals), 4)))
-        return room.scores[room.order[:count]]
 
 
 def combination_pairs(verifier: Verifier) -> list[tuple[int, int]]:

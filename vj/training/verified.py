@@ -21,6 +21,7 @@ from vj.training.checkpoint import Checkpoint, VerifierProgress
 from vj.training.pretrained.expert import Outcome
 from vj.training.pretrained.mobilenet import Trunk
 from vj.training.verifier import planning
+from vj.training.verifier.assessment import least_promise
 from vj.training.verifier.cascades import dataset_for_window, train_cascade
 from vj.training.verifier.pictures import LabelledPicture, labelled_pictures
 from vj.training.verifier.proposals import (
@@ -109,7 +110,7 @@ def train_verified(
 
     first, *others = cascades
     verifier = replace(trainer.verifier(state), in_colour=dataset.index.has_colour, expert=so_far.expert)
-    promise = trainer.assessor(state, has_expert=bool(so_far.expert)).least_promise
+    promise = least_promise(pictures, has_expert=bool(so_far.expert))
     margin = 0.0 if so_far.expert else least_margin(pictures, tight)  # An expert finds even what the cascades doubt.
     model = Model(
         first,

@@ -23,7 +23,7 @@ from vj.progress import Progress
 from vj.training.pretrained.fetching import NOTICE
 from vj.training.pretrained.heads import Features, Heads
 from vj.training.pretrained.mobilenet import Trunk
-from vj.training.verifier.assessment import Assessor, some_of, threshold_for
+from vj.training.verifier.assessment import Assessor, some_of
 from vj.training.verifier.pictures import LabelledPicture
 from vj.training.verifier.recipe import Recipe
 from vj.training.verifier.sampling import HardBoxes, Numbers, Sampler
@@ -120,7 +120,8 @@ class ExpertTrainer:
         numbers = self._held_out or list(self._groups)
         scores = np.concatenate([self._groups[number][:, SCORE] for number in numbers])
         wanted = _SPARE_BOXES * len(numbers) + _BOXES_AN_OBJECT * self._count_objects(numbers)
-        return threshold_for(scores, wanted, _LEAST_SCORES)
+        threshold = np.sort(scores)[-wanted] if wanted <= len(scores) else 0
+        return round(float(np.clip(threshold, *_LEAST_SCORES)), 3)
 
     def _folds(self) -> list[list[int]]:
         """The held-out pictures; and if they are few, the others too, with neighbours by name together."""
