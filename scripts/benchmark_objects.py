@@ -1,6 +1,7 @@
 """Train a default model on each of users' projects, and measure its accuracy, its cost, and its speed beside YuNet."""
 
 import csv
+import itertools
 import os
 import random
 import statistics
@@ -19,6 +20,7 @@ import vj
 
 CURVE_SETS = ("insulators", "microcontrollers", "raccoon")
 CURVE_SIZES = (10, 25, 50, 100)
+CURVE_WAYS = {"--pretrained": "o-", "--no-pretrained": "o:"}
 
 
 def train(labels: Path, model: Path, flags: list[str]) -> str:
@@ -48,11 +50,12 @@ def against_yunet(model: Path, project: Path, yunet: str) -> float:
     return ours / bench.best_of(2, lambda: list(map(peer, greys)))[0]
 
 
-def some_pictures(project: Path, count: int, labels: Path) -> Path:
-    """A table of so many random training pictures. A larger one holds the smaller."""
+def some_pictures(project: Path, count: int, labels: Path, at_random: bool) -> Path:
+    """A table of so many training pictures: random ones, or the first. A larger table holds the smaller."""
     header, *rows = csv.reader((project / "train" / "labels.csv").read_text().splitlines())
     names = sorted({row[0] for row in rows})
-    random.Random(0).shuffle(names)
+    if at_random:
+        random.Random(0).shuffle(names)
     chosen = [[(project / "train" / name).resolve(), *rest] for name, *rest in rows if name in names[:count]]
     with open(labels, "w", newline="") as file:
         csv.writer(file).writerows([header, *chosen])
@@ -61,14 +64,15 @@ def some_pictures(project: Path, count: int, labels: Path) -> Path:
 
 def learning_curves(projects: Path, work: Path, flags: list[str], plot: Path) -> None:
     axes = Figure(figsize=(6.4, 4), dpi=100, layout="constrained").subplots()
-    for name in CURVE_SETS:
+    for (number, name), (way, line) in itertools.product(enumerate(CURVE_SETS), CURVE_WAYS.items()):
         precisions = []
         for count in CURVE_SIZES:
-            model = work / f"{name}-of-{count}.json"
-            cost = train(some_pictures(projects / name, count, model.with_suffix(".csv")), model, flags)
+            model = work / f"{name}-of-{count}{way}.json"
+            labels = some_pictures(projects / name, count, model.with_suffix(".csv"), at_random=True)
+            cost = train(labels, model, [way, *flags])
             precisions.append(precision(model, projects / name))
-            print(f"{name}, {count} pictures: {precisions[-1]:.3f}; {cost}", flush=True)
-        axes.plot(CURVE_SIZES, precisions, "o-", label=name)
+            print(f"{name}, {count} pictures, {way}: {precisions[-1]:.3f}; {cost}", flush=True)
+        axes.plot(CURVE_SIZES, precisions, line, color=f"C{number}", label=f"{name} {way}")
     axes.set(xscale="log", ylim=(0, 1), xlabel="Labelled pictures", ylabel="Mean average precision")
     axes.set_xticks(CURVE_SIZES, map(str, CURVE_SIZES))
     axes.xaxis.set_minor_locator(NullLocator())
@@ -81,6 +85,7 @@ def main() -> None:
     parser = bench.parser(__doc__)
     parser.add_argument("--yunet", help="YuNet's ONNX file")
     parser.add_argument("--seeds", nargs="*", default=["0", "1", "2"])
+    parser.add_argument("--first", type=int, metavar="N", help="train on only the first N pictures")
     parser.add_argument("--curves", type=Path, metavar="PLOT", help="also train on fewer pictures, and plot that there")
     parser.add_argument("--work", type=Path, default=Path("build/objects"), help="where the models go")
     args, flags = parser.parse_known_args()
@@ -89,8 +94,11 @@ def main() -> None:
     for seed in args.seeds:
         precisions = []
         for project in sorted(filter(Path.is_dir, (args.data / "objects").iterdir())):
-            model = args.work / f"{project.name}-{seed}.json"
-            cost = train(project / "train" / "labels.csv", model, ["--seed", seed, *flags])
+            model = args.work / f"{project.name}-{args.first or 'all'}{''.join(flags)}-{seed}.json"
+            labels = project / "train" / "labels.csv"
+            if args.first:
+                labels = some_pictures(project, args.first, model.with_suffix(".csv"), at_random=False)
+            cost = train(labels, model, ["--seed", seed, *flags])
             precisions.append(precision(model, project))
             speed = f"; {against_yunet(model, project, args.yunet):.2f} of YuNet's time" if args.yunet else ""
             print(

@@ -57,7 +57,7 @@ def test_every_setting_is_documented(tmp_path):
 
 @pytest.mark.parametrize("name", ["prep", "train", "detect", "eval"])
 def test_every_flag_is_documented(name):
-    text = (ROOT / "docs" / "commands.md").read_text()
+    text = (ROOT / "docs" / ("evaluating.md" if name == "eval" else "commands.md")).read_text()
     assert [
         flag.opts[0] for flag in main.commands[name].params if flag.opts[0][0] == "-" and flag.opts[0] not in text
     ] == []

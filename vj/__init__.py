@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from vj.model.detections import Detections
     from vj.training.trainer import train
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Detections", "Detector", "Sweep", "VjError", "evaluate", "load_model", "prepare", "save_model", "train"]
 
 # Imported on first use, so that `--help` does not wait for numba.

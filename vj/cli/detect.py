@@ -45,8 +45,11 @@ def _size(_context: click.Context, _parameter: click.Parameter, text: str | None
 def _standard_input() -> Iterator[str]:
     if sys.stdin is None:
         raise VjError("standard input is closed")
-    for line in sys.stdin.buffer:
-        name = os.fsdecode(line).removeprefix("\ufeff").rstrip("\r\n")
+    for number, line in enumerate(sys.stdin.buffer, 1):
+        try:
+            name = os.fsdecode(line).removeprefix("\ufeff").rstrip("\r\n")
+        except UnicodeDecodeError:  # Only on Windows, where not any bytes are a name.
+            raise VjError(f"standard input, line {number}: the name is not in UTF-8") from None
         if name.strip():
             yield name
 
