@@ -84,7 +84,7 @@ benchmark: $(INSTALLED) $(ORACLE)
 	$(BIN)/python scripts/benchmark_objects.py --data $(DATA) --curves docs/learning.png $(if $(YUNET),--yunet $(YUNET))
 	for flags in --no-pretrained '--first 20'; do $(BIN)/python scripts/benchmark_objects.py --data $(DATA) $$flags $(if $(YUNET),--yunet $(YUNET)) || exit; done
 	$(BIN)/python scripts/benchmark_mosaic.py face-multiview $(DATA)/test/fddb-dev
-	for name in running breakdown opencv groups expression blur exports; do $(BIN)/python scripts/benchmark_$$name.py --data $(DATA) || exit; done
+	for name in running breakdown opencv groups expression blur exports audit; do $(BIN)/python scripts/benchmark_$$name.py --data $(DATA) || exit; done
 	$(BIN)/python scripts/benchmark_traincascade.py --data $(DATA) $(if $(TRAINCASCADE),--peer $(TRAINCASCADE))
 	$(BIN)/python scripts/benchmark_scale.py
 

@@ -55,9 +55,9 @@ def test_every_setting_is_documented(tmp_path):
     assert load_config(tmp_path / "c.yaml").presets.fast.step == 3
 
 
-@pytest.mark.parametrize("name", ["prep", "train", "detect", "eval"])
+@pytest.mark.parametrize("name", ["prep", "train", "detect", "eval", "audit"])
 def test_every_flag_is_documented(name):
-    text = (ROOT / "docs" / ("evaluating.md" if name == "eval" else "commands.md")).read_text()
+    text = "".join((ROOT / "docs" / page).read_text() for page in ("commands.md", "evaluating.md"))
     assert [
         flag.opts[0] for flag in main.commands[name].params if flag.opts[0][0] == "-" and flag.opts[0] not in text
     ] == []

@@ -151,9 +151,19 @@ sourcing = options(
     click.option(
         "--verifier/--no-verifier",
         default=None,
-        help="A small network after the cascades.  [default: if it wins on held-out pictures]",
+        help="A small network after the cascades.  [default: for boxes in whole pictures]",
     ),
     skipping,
+)
+
+
+with_trunk = options(
+    click.option(
+        "--pretrained/--no-pretrained",
+        default=None,
+        help="Insist on the pretrained last stage, or train from scratch.  [default: use it if it can be downloaded]",
+    ),
+    click.option("--trunk", metavar="FILE", help="The pretrained trunk's model.safetensors, in place of a download."),
 )
 
 

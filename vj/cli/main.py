@@ -3,13 +3,27 @@
 import click
 
 import vj
-from vj.cli import convert, createsamples, detect, eval, explain, express, inspect, prep, set, train, traincascade
+from vj.cli import (
+    audit,
+    convert,
+    createsamples,
+    detect,
+    eval,
+    explain,
+    express,
+    inspect,
+    prep,
+    set,
+    train,
+    traincascade,
+)
 
 _COMMANDS = [
     prep.prep,
     train.train,
     detect.detect,
     eval.evaluate,
+    audit.audit,
     inspect.inspect,
     explain.explain,
     convert.convert,

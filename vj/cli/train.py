@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from vj.cli.common import SourcingCommand, configured, running, seeded, sourcing, training_config
+from vj.cli.common import SourcingCommand, configured, running, seeded, sourcing, training_config, with_trunk
 from vj.cli.console import console, duration, tell_differences
 
 
@@ -13,14 +13,7 @@ from vj.cli.console import console, duration, tell_differences
 @click.argument("dataset", required=False, metavar="[DATASET_DIR]")
 @sourcing
 @click.option("--output", "-o", required=True, metavar="FILE", help="The model to write: .json, or .xml for OpenCV.")
-@click.option(
-    "--pretrained/--no-pretrained",
-    default=None,
-    help="Insist on the pretrained last stage, or train from scratch.  [default: use it if it can be downloaded]",
-)
-@click.option(
-    "--trunk", metavar="FILE", help="The pretrained trunk's model.safetensors, if it is not to be downloaded."
-)
+@with_trunk
 @configured
 @seeded
 @click.option("--minutes", type=click.FloatRange(0, 1e6, min_open=True), metavar="M", help="Finish in about this time.")

@@ -122,7 +122,7 @@ class Story:
         near = self.looks.screened[fits >= _NEAR, NEAR].max()
         return (
             f"Lost by the verifier: it was proposed, the screen put the chance of an object there at {near:.1%}, "
-            "and no box that the judge kept lies on it."
+            "and no box that the later networks kept lies on it."
         )
 
 

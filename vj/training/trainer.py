@@ -53,7 +53,7 @@ def train(
     it, and `trunk` names a copy of its file.
     """
     deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
-    config = _with_trunk_chosen(load_config(config), pretrained, trunk)
+    config = with_trunk_chosen(load_config(config), pretrained, trunk)
     dataset = dataset if isinstance(dataset, Dataset) else open_dataset(dataset)
     job = {"seed": seed, "config": config, "data": dataset.summary()}
     saved = Checkpoint(Path(checkpoint), job, dataset) if checkpoint else None
@@ -74,7 +74,8 @@ def train(
     return replace(model, training=msgspec.json.decode(msgspec.json.encode(record)))
 
 
-def _with_trunk_chosen(config: Config, pretrained: bool | None, trunk: PathLike | None) -> Config:
+def with_trunk_chosen(config: Config, pretrained: bool | None, trunk: PathLike | None) -> Config:
+    """The flags override the config."""
     if trunk and pretrained is False:
         raise SettingError("--trunk and --no-pretrained contradict each other")
     pretrained = True if trunk else pretrained

@@ -36,6 +36,7 @@ class FolderKind(enum.Enum):
     FALSE_POSITIVES = "false positives"
     REPORT = "a report"
     EXPLANATION = "an explanation"
+    AUDIT = "an audit"
     LABELS = "labels"
 
 

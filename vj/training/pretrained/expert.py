@@ -3,7 +3,7 @@
 This happens while the judge has not yet seen the held-out pictures, so that those can tell how far to trust each.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -66,6 +66,7 @@ class ExpertTrainer:
         self._pictures = assessor.pictures
         self._numbers = numbers
         self._recipe = recipe
+        self._steps = max(round(_HEAD_STEPS_A_STEP * recipe.steps), 1)
         self._workers = workers
         self._progress = progress
         self._heads = Heads(trunk, recipe, assessor.verifier.class_outputs, workers)
@@ -75,31 +76,36 @@ class ExpertTrainer:
 
     def train(self, learned: Sequence[LabelledPicture], rng: np.random.Generator) -> Outcome:
         """`learned` are the pictures with their combinations as classes."""
-        features = self._features(learned, rng)
-        steps = max(round(_HEAD_STEPS_A_STEP * self._recipe.steps), 1)
+        features = self.features(learned, rng)
         rules = Consulting(say=_USUAL_SAY, least_score=self._least_score(), sure=1, least_near=_LEAST_NEAR)
         opinions: dict[int, Opinions] = {}
-        folds = self._folds()
-        for number, fold in enumerate(folds):
-            self._progress.advance("Cross-validating the last stage", number, len(folds))
-            rows = np.flatnonzero(~np.isin(features.pictures, fold))
-            if features.targets["near"][rows].any():
-                opinions |= self._opinions(self._heads.trained(features, rows, -(-steps // 2), rng), fold, rules)
+        for fold, network in self.cross_validated(features, self._folds(), rng):
+            opinions |= self._opinions(network, fold, rules)
 
         if self._held_out and opinions.keys() >= set(self._held_out):
             rules = replace(rules, sure=self._sure_level(learned))
             rules = replace(rules, say=self._best_say(opinions, rules))
         if not rules.say:
             return Outcome(None, self._scores(self._held_out, opinions, rules), self._held_out_objects)
-        network = self._heads.trained(features, np.arange(len(features.values)), steps, rng)
+        network = self._heads.trained(features, np.arange(len(features.values)), self._steps, rng)
         checked = self._count_objects(list(opinions))
         scores = self._scores(sorted(opinions), opinions, rules) if checked else None
         return Outcome(Expert(network, rules, NOTICE), scores, checked)
 
+    def cross_validated(
+        self, features: Features, folds: list[list[int]], rng: np.random.Generator
+    ) -> Iterator[tuple[list[int], Network]]:
+        """Each fold of pictures with an expert that has not learned them, if the others have any object."""
+        for number, fold in enumerate(folds):
+            self._progress.advance("Cross-validating the last stage", number, len(folds))
+            rows = np.flatnonzero(~np.isin(features.pictures, fold))
+            if features.targets["near"][rows].any():
+                yield fold, self._heads.trained(features, rows, -(-self._steps // 2), rng)
+
     def _count_objects(self, numbers: Sequence[int]) -> int:
         return sum(len(self._pictures[number].boxes) for number in numbers)
 
-    def _features(self, learned: Sequence[LabelledPicture], rng: np.random.Generator) -> Features:
+    def features(self, learned: Sequence[LabelledPicture], rng: np.random.Generator) -> Features:
         """Of true boxes, random ones, and the judge's groups: most of all those that it is wrongly sure of."""
         self._progress.advance("Running the pretrained trunk", 0, None)
         groups = np.concatenate(list(self._groups.values()))

@@ -49,7 +49,7 @@ def plan_recipe(
     aspect = 1.0 if augmentation.any_angle else float(np.median(sizes[:, 0] / sizes[:, 1]))
     is_tiny = np.quantile(np.sqrt(sizes.prod(axis=1)), 0.75) < _TINY_OBJECT
     recipe = Recipe(
-        steps=config.verifier.steps or _steps(len(sizes), len(pictures), has_trunk),
+        steps=config.verifier.steps or usual_steps(len(sizes), len(pictures), has_trunk),
         screen=_shaped(_TINY_SCREEN if is_tiny else SCREEN, aspect),
         judge=_shaped(_TINY_JUDGE if is_tiny else JUDGE, aspect),
         proposals=_proposal_count(pictures, proposals),
@@ -58,7 +58,7 @@ def plan_recipe(
         hardness=config.verifier.hardness,
         part_share=config.verifier.parts,
         pool_pixels=_POOL_PIXELS_PER_GB * config.cascade.memory,
-        most_features=int(_FEATURES_PER_GB * config.cascade.memory) if has_trunk else 0,
+        most_features=most_features(config) if has_trunk else 0,
     )
     views = recipe.steps * recipe.shards * recipe.shard_size / len(sizes)
     strength = round(float(np.interp(views, _VIEWS, _STRENGTHS)), 2)
@@ -88,7 +88,12 @@ def describe(recipe: Recipe) -> str:
     return f"The verifier learns from {width}x{height} crops{also}, for {recipe.steps:,} steps."
 
 
-def _steps(objects: int, pictures: int, has_trunk: bool) -> int:
+def most_features(config: Config) -> int:
+    """Of how many crops the trunk's features fit in memory."""
+    return int(_FEATURES_PER_GB * config.cascade.memory)
+
+
+def usual_steps(objects: int, pictures: int, has_trunk: bool) -> int:
     """Before an expert, the judge need only find what is worth asking about, so it learns for half as long."""
     steps = min(max(round(_STEPS_PER_ROOT_OBJECT * math.sqrt(objects)), _FEWEST_STEPS), _MOST_STEPS)
     return max(min(steps // 2, _STEPS_A_PICTURE * pictures), _FEWEST_STEPS // 2) if has_trunk else steps

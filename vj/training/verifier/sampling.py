@@ -99,6 +99,14 @@ def _draw(weights: Array, count: int, rng: np.random.Generator) -> Numbers:
     return np.searchsorted(totals, points).clip(max=len(weights) - 1)
 
 
+def pool_of(pictures: Sequence[LabelledPicture], numbers: Numbers, pixels: float, rng: np.random.Generator) -> Numbers:
+    """All of those pictures, or as many random ones as fit in so many pixels, beginning with one that has an object."""
+    numbers = rng.permutation(numbers)
+    numbers = np.roll(numbers, -np.argmax([len(pictures[number].boxes) > 0 for number in numbers]))
+    areas = [np.prod(pictures[number].planes.shape[:2]) for number in numbers]
+    return np.sort(numbers[: max(np.searchsorted(np.cumsum(areas), pixels), 1)])
+
+
 class Sampler:
     """Samples from the pictures with the given `numbers`, whose octaves it holds. They must have an object."""
 

@@ -22,7 +22,7 @@ from vj.training.verifier.geometry import Array
 from vj.training.verifier.learner import Learned, Learner, untrained
 from vj.training.verifier.pictures import Boxes, LabelledPicture
 from vj.training.verifier.recipe import MERGING, Recipe
-from vj.training.verifier.sampling import HardBoxes, Numbers, Sampler, note_errors
+from vj.training.verifier.sampling import HardBoxes, Numbers, Sampler, note_errors, pool_of
 from vj.training.verifier.scoring import EXPECTED_THRESHOLD
 
 _FEWEST_ROUNDS = 5
@@ -109,7 +109,6 @@ class VerifierTrainer:
         self._progress = progress
         self._is_held_out = np.array([picture.held_out for picture in pictures], bool)
         self._has_objects = np.array([len(picture.boxes) > 0 for picture in pictures], bool)
-        self._areas = np.array([math.prod(picture.planes.shape[:2]) for picture in pictures])
         self._sampler: Sampler | None = None
 
     def start(self) -> State:
@@ -234,7 +233,5 @@ class VerifierTrainer:
             self._sampler = Sampler(self._learned, proposal_counts, numbers, self._recipe)
 
     def _pool(self, step: int, learns_all: bool) -> Numbers:
-        """All pictures that may be learned, or as many random ones as fit, beginning with one that has an object."""
-        numbers = self._rng(_POOLS, step).permutation(np.flatnonzero(learns_all | ~self._is_held_out))
-        numbers = np.roll(numbers, -self._has_objects[numbers].argmax())
-        return np.sort(numbers[: max(np.searchsorted(self._areas[numbers].cumsum(), self._recipe.pool_pixels), 1)])
+        numbers = np.flatnonzero(learns_all | ~self._is_held_out)
+        return pool_of(self._pictures, numbers, self._recipe.pool_pixels, self._rng(_POOLS, step))
