@@ -2,7 +2,7 @@
 
 /* The workspace has room for a share of the windows to pass. A plain cascade lets few through. */
 static uint64_t room_for_hits(const Picture *picture, double windows) {
-    double room = is_small(picture) ? 1400 + windows / 16 : 4096 + windows / (MODEL.verifier ? 4 : 16);
+    double room = is_small(picture) ? 1350 + windows / 16 : 4096 + windows / (MODEL.verifier ? 4 : 16);
     return (uint64_t)VJ_MIN(VJ_MIN(room, 3 * windows + 64), VJ_MOST_HITS);
 }
 
@@ -11,9 +11,9 @@ size_t PREFIX_workspace(int width, int height) {
     Picture picture = {NULL, width, height, 0, 3};
     Needs needs = needs_of_scan(&picture);
     uint64_t hits = room_for_hits(&picture, needs.windows);
-    uint64_t bytes = VJ_MAX(needs.bytes + hits * sizeof(Hit), hits * (sizeof(Hit) + sizeof(Box)));
+    uint64_t bytes = VJ_MAX(needs.bytes + hits * sizeof(Hit), hits * (sizeof(Box) + 4 * sizeof(int32_t)));
     if (MODEL.verifier) { /* Few windows are the best in their place, and fewer of those reach the judge. */
-        uint64_t for_each = is_small(&picture) ? sizeof(Box) + 2 * sizeof(double) : 4 * sizeof(Box);
+        uint64_t for_each = is_small(&picture) ? sizeof(Box) : 4 * sizeof(Box);
         bytes = VJ_MAX(bytes, needs_of_verifier(&picture) + hits * (for_each + (uint64_t)MODEL.verifier->class_outputs));
     }
     bytes += needs.level_count * sizeof(Level) + 32 * VJ_ALIGNMENT;

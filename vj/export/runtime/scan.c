@@ -85,12 +85,15 @@ static Boxes scan(Arena *arena, const Picture *picture) {
         scan_level(arena, &pyramid, &levels[number], number, &hits);
 
     arena->used = start;
-    VJ_TAKE(arena, Hit, hits.count);
     Box *boxes = VJ_TAKE(arena, Box, hits.count);
     if (hits.count > hits.capacity) arena->most = UINT64_MAX;
     if (is_full(arena)) return passed;
-    for (; passed.count < hits.count; passed.count++)
-        boxes[passed.count] = box_of(&hits.items[passed.count], &levels[hits.items[passed.count].level]);
+    passed.count = hits.count;
+    for (int i = hits.count - 1; i >= 0; i--) { /* The boxes lie over the hits, and are larger. */
+        Hit hit;
+        memcpy(&hit, &hits.items[i], sizeof hit);
+        boxes[i] = box_of(&hit, &levels[hit.level]);
+    }
     memmove(passed.items, boxes, sizeof(Box) * (size_t)passed.count);
     arena->used = 0;
     VJ_TAKE(arena, Box, passed.count);
