@@ -8,6 +8,6 @@ mining: {relight: 0.2, passes: 0.1}
 verifier: {use: true, pretrained: false, steps: 64000, survivors: 2500, turns: false, crowd_balance: 0.6, hardness: 1.4, parts: 0.06, least_width: 18}
 scan: {scale_factor: 1.3, smallest: [20, 1]}
 presets:
-  fast: {scale_factor: 1.35, step: 3, smallest: [22, 1], least_margin: 1.1, least_promise: 0.2, looks: 1}
-  balanced: {scale_factor: 1.25, step: 3, least_margin: 1.1, least_promise: 0.2}
-  thorough: {scale_factor: 1.2, step: 2, smallest: [17, 1], least_margin: 0.5, least_promise: 0.1, looks: 2}
+  fast: {scale_factor: 1.35, step: 3, smallest: [22, 1], least_margin: 0.5, least_promise: 0.2, looks: 1}
+  balanced: {scale_factor: 1.25, step: 3, least_margin: 0, least_promise: 0.1}
+  thorough: {scale_factor: 1.2, step: 2, smallest: [17, 1], least_margin: 0, least_promise: 0.1, looks: 2}

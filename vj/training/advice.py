@@ -65,7 +65,7 @@ def verifier_advice(dataset: Dataset, precisions: list[float], checked: int) -> 
         named = ", ".join(
             f"{names[label]} ({precision:.2f}, from {examples[label]:,} examples)" for precision, label in weak
         )
-        lines.append(f"More pictures would help most of {named}. Look for missing labels with vj-eval --report.")
+        lines.append(f"More pictures would help most of {named}. Look for wrong labels with vj audit.")
         lines.append("A longer training, such as --minutes 10, usually gains a little too.")
     if checked < _ENOUGH_HELD_OUT:
         lines.append(f"The held-out figures rest on {checked} objects; test on other pictures with vj-eval.")
