@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Run the kernels' tests on aarch64, as on a Raspberry Pi. It needs qemu-user and micromamba, and takes a long time.
+# Run the kernels' tests on aarch64, as on a Raspberry Pi. It needs qemu-user and micromamba, and takes 20 minutes.
 # Arguments replace the choice of tests.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -12,6 +12,7 @@ if [ ! -d "$home/python" ]; then
         --platform manylinux_2_28_aarch64 --platform manylinux_2_27_aarch64 --platform manylinux2014_aarch64 \
         --python-version 3.12 --only-binary :all: . pytest
 fi
-(($#)) || set -- tests/test_{networks,verifier_kernels,scanner}.py
+# One test starts another Python, which an emulated process cannot do.
+(($#)) || set -- tests/test_{networks,verifier_kernels,scanner}.py -k "not other_compilation"
 NUMBA_CACHE_DIR="$home/kernels" qemu-aarch64 -cpu cortex-a72 -L "$home/python/aarch64-conda-linux-gnu/sysroot" \
     "$home/python/bin/python3.12" -m pytest -q -p no:cacheprovider "$@"
