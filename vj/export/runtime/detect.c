@@ -14,7 +14,9 @@ size_t PREFIX_workspace(int width, int height) {
     uint64_t bytes = VJ_MAX(needs.bytes + hits * sizeof(Hit), hits * (sizeof(Box) + 4 * sizeof(int32_t)));
     if (MODEL.verifier) { /* Few windows are the best in their place, and fewer of those reach the judge. */
         uint64_t for_each = is_small(&picture) ? sizeof(Box) : 4 * sizeof(Box);
-        bytes = VJ_MAX(bytes, needs_of_verifier(&picture) + hits * (for_each + (uint64_t)MODEL.verifier->class_outputs));
+        uint64_t for_all = hits * (for_each + (uint64_t)MODEL.verifier->class_outputs);
+        for_all = VJ_MAX(for_all, VJ_MIN(2 * for_all, 145000)); /* Twice the room, while that is little. */
+        bytes = VJ_MAX(bytes, needs_of_verifier(&picture) + for_all);
     }
     bytes += needs.level_count * sizeof(Level) + 32 * VJ_ALIGNMENT;
     return bytes > SIZE_MAX / 2 ? 0 : (size_t)bytes;
