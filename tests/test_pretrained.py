@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 import scenes
 from msgspec.structs import replace
-from safetensors.numpy import save
 from test_exports import check_c, needs
 
 import vj
@@ -55,6 +54,7 @@ def narrow_mobilenet(rng):
 
 @pytest.fixture
 def trunk_file(tmp_path, rng, monkeypatch):
+    save = pytest.importorskip("safetensors.numpy", reason="Wine 8 cannot load it", exc_type=ImportError).save
     (path := tmp_path / "model.safetensors").write_bytes(save(narrow_mobilenet(rng)))
     monkeypatch.setattr(fetching, "SHA256", hashlib.sha256(path.read_bytes()).hexdigest())
     return path
