@@ -68,6 +68,7 @@ def run_onnx(path: Path, inputs: np.ndarray, batch: int) -> tuple[float, np.ndar
 
 
 def compare_trunks(trunk: Trunk, pictures: list[np.ndarray], folder: Path) -> None:
+    trunk = trunk._replace(layers=trunk.layers[: trunk.features[1]])
     crops = np.array([cv2.resize(picture, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for picture in pictures])
     inputs = np.ascontiguousarray(crops.transpose(0, 3, 1, 2), np.float32) - ZEROS["crop"]
     onnx.save(as_onnx(trunk), folder / "floats.onnx")

@@ -44,7 +44,7 @@ def narrow_mobilenet(rng):
             weights[f"{normalisation}.{name}"] = rng.uniform(low, high, 16)
 
     add("conv_stem", "bn1", 3, 3)
-    for block in ("0.0", "0.1", "1.0", "1.1"):
+    for block in ("0.0", "0.1", "1.0", "1.1", "4.0"):
         add(f"blocks.{block}.conv", f"blocks.{block}.bn1", 16, 1)
     for block in (f"blocks.{group}.{number}" for group in (2, 3) for number in range(6)):
         for part, sources, size in (("dw_start", 1, 3), ("pw_exp", 16, 1), ("dw_mid", 1, 3), ("pw_proj", 16, 1)):

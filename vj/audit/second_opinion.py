@@ -20,7 +20,7 @@ from vj.parallel import Workers
 from vj.progress import Progress
 from vj.training.pretrained.expert import ExpertTrainer
 from vj.training.pretrained.mobilenet import Trunk
-from vj.training.verified import train_verified
+from vj.training.verified import train_verified, with_steps
 from vj.training.verifier.assessment import Assessor
 from vj.training.verifier.combinations import with_combinations
 from vj.training.verifier.pictures import labelled_pictures
@@ -45,7 +45,7 @@ def audit(
     if np.count_nonzero(counts) < _FOLDS:
         raise SettingError(f"an audit needs at least {_FOLDS} whole pictures with boxes")
     steps = config.verifier.steps or usual_steps(sum(counts), len(pictures), has_trunk=True)
-    config = replace(config, verifier=replace(config.verifier, steps=steps))
+    config = with_steps(config, steps)
     # Folds are dealt out like cards, so that each has objects, and its neighbours are there to learn from.
     deck = sorted(range(len(pictures)), key=lambda number: counts[number] == 0)
 
@@ -84,6 +84,7 @@ class _Checker:
             trunk=None,
             workers=workers,
             progress=progress,
+            keeps_recall=True,
         )
         model = trained.model
         assert model.verifier

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vj.formats.images import Pixels
-from vj.kernels.crops import OCTAVES, Packed, halve_octaves
+from vj.kernels.octaves import OCTAVES, Packed, halve_octaves
 from vj.kernels.resample import SLACK
 
 

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from vj.detection.cropping import Octaves, crop_grid
+from vj.detection.cropping import Octaves
 from vj.detection.scanner import aligned
-from vj.kernels.crops import VIEW, WARP, Packed, take_in
+from vj.kernels.crops import LINES_SIZE, VIEW, WARP
 from vj.kernels.grouping import Boxes
+from vj.kernels.intake import take_in
 from vj.kernels.network import BATCH, Bytes, run_steps
+from vj.kernels.octaves import Packed
 from vj.kernels.steps import Runnable
 from vj.kernels.verdicts import Verdicts, look
 from vj.model.network import Network
@@ -30,7 +32,7 @@ class Inference:
         patches = np.concatenate([plan.patches(step, BATCH) for step in plan.steps])
         targets = np.concatenate([plan.pixels(step.target, BATCH) for step in plan.steps])
         runnable = Runnable(table.steps, weights, table.constants, patches, targets, plan.slab)
-        self._network = runnable, table.intake, table.readout, crop_grid(network.crop)
+        self._network = runnable, table.intake, table.readout
         self._slab = plan.slab
         self._area = network.crop[0] * network.crop[1]
         self._local = threading.local()
@@ -57,25 +59,24 @@ class Inference:
         elif len(boxes):
             self.look(octaves, boxes, verdicts, number, mirrored)
 
-    def tensors(self, crops: Packed, out: Bytes) -> None:
-        """Write each crop's kept tensors to its row of `out`, end to end and without borders. Changes `crops`."""
-        runnable, intake, _, _ = self._network
+    def tensors(self, crops: Packed, out: Bytes, starts: Sequence[int] = (0,)) -> None:
+        """Write each crop's kept tensors to those `starts` in its row of `out`, without borders. Changes `crops`."""
+        runnable, intake, _ = self._network
         slabs, words, *_ = self._memory()
         for first in range(0, len(crops), BATCH):
             batch = crops[first : first + BATCH]
             take_in(batch, intake, self._slab, words)
             run_steps(runnable, len(batch), slabs)
-            start = 0
-            for tensor in self._kept:
+            for tensor, start in zip(self._kept, starts, strict=True):
                 height, width, channels = tensor.shape
                 rows = slabs.reshape(BATCH, -1)[: len(batch), tensor.corner() :][:, : height * tensor.pitch]
                 pixels = rows.reshape(len(batch), height, -1)[..., : width * channels].reshape(len(batch), -1)
                 out[first : first + BATCH, start : start + pixels.shape[1]] = pixels
-                start += pixels.shape[1]
 
     def _memory(self) -> tuple[Any, ...]:
         if not hasattr(self._local, "memory"):
             slabs = aligned(BATCH * self._slab, np.uint8)
-            crops = aligned(BATCH * self._area, np.int32).reshape(BATCH, -1)
-            self._local.memory = slabs, slabs.view(np.int32), crops, np.empty(BATCH, VIEW), np.empty(1, WARP)
+            crops = aligned((BATCH + 1) * self._area, np.int32).reshape(BATCH + 1, -1)
+            scratch = aligned(LINES_SIZE, np.int32), np.empty(1, VIEW), np.empty(1, WARP)
+            self._local.memory = slabs, slabs.view(np.int32), crops, *scratch
         return self._local.memory

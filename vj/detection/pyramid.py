@@ -8,7 +8,7 @@ import numpy as np
 from vj.detection.levels import Octave, room_for_octaves, stack_octaves, with_halvings
 from vj.formats.files import PathLike
 from vj.formats.images import Pixels, as_bgr, as_image, as_planes, grey_of
-from vj.kernels.crops import split_colours
+from vj.kernels.octaves import split_colours
 
 if TYPE_CHECKING:
     from vj.detection.cropping import Octaves

@@ -17,7 +17,7 @@ from vj.detection.plans.pyramid import EDGE
 from vj.detection.verification import combination_pairs
 from vj.formats.images.reading import MAX_PIXELS, MAX_SIDE
 from vj.formats.tables import TableWriter, label_as_text
-from vj.kernels import crops, grouping, steps
+from vj.kernels import crops, grouping, intake, octaves, steps
 from vj.kernels.program import LEAF
 from vj.model.cascade import CHANNELS, Cascade, Feature, Lbp, Table, Tree
 from vj.model.model import Model
@@ -35,10 +35,10 @@ _TILTED_PLANE = len(CHANNELS)
 _NO_THRESHOLD = -1e300
 _CONSTANTS = {
     "BEYOND_MAX_SIZE": proposals.BEYOND_MAX_SIZE,
-    "CROP_OCTAVES": crops.OCTAVES,
+    "CROP_OCTAVES": octaves.OCTAVES,
     "EDGE": EDGE,
     "FRACTION_BITS": crops.FRACTION_BITS,
-    "GAIN_BITS": crops.GAIN_BITS,
+    "GAIN_BITS": intake.GAIN_BITS,
     "LEAST_WEIGHT": grouping.LEAST_WEIGHT,
     "LONGEST_SIDE": MAX_SIDE,
     "MOST_HITS": candidates.MAX_HITS,

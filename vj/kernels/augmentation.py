@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from vj.kernels.crops import Packed, clamped, interpolated
 from vj.kernels.grouping import HEIGHT, WIDTH, Boxes, Indices, X, Y
 from vj.kernels.jit import inlined, kernel
 from vj.kernels.lanes import LANES, Lanes, load, select, splat, store, to_float32, to_int32
+from vj.kernels.octaves import Packed, clamped, interpolated
 from vj.kernels.products import Floats
 from vj.kernels.steps import CROP_COLOURS
 

@@ -1,37 +1,19 @@
-"""Cut the verifier's crops out of pictures, in integers only, and standardise them.
+"""Cut the verifier's crops out of a picture's octaves, bilinearly and in integers only.
 
-A pixel is one int32: blue in the lowest byte, then green and red. The highest byte is never read. Two colours that lie
-16 bits apart are interpolated by one multiplication.
+Training turns its crops, and needs `cut_crops`. For upright ones, `cut_upright` gives the same pixels sooner.
 """
-
-import math
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vj.kernels.jit import inlined, kernel
-from vj.kernels.lanes import (
-    LANES,
-    Lanes,
-    gather_neighbours,
-    last_lane,
-    load,
-    load_every,
-    running_sum,
-    select,
-    splat,
-    store,
-)
-from vj.kernels.steps import CROP_COLOURS, Intake
-
-Packed = NDArray[np.int32]
+from vj.kernels.lanes import LANES, gather_neighbours, load, prefetch, running_sum, select, splat, store
+from vj.kernels.octaves import OCTAVES, Packed, clamped, interpolated
 
 FRACTION_BITS = 12
 """Positions are in 4096ths of a pixel."""
-OCTAVES = 10
 OCTAVE_REACH = 1.5
 """An octave serves until a crop's pixels are this many of its own apart."""
-GAIN_BITS = 12
 OUTSIDE = 0x808080
 """The grey of what lies beyond the picture."""
 
@@ -49,67 +31,12 @@ VIEW = np.dtype(
 )
 """The same in a picture's pixels, with (x, y) at the crop's centre. A `blur` above 1 leans to smaller octaves."""
 
-_BLUE_AND_RED = 0x00FF00FF
-_GREEN = 0x0000FF00
-_GREY = 128
-
-
-@kernel
-def halve_octaves(pixels: Packed, octaves: NDArray[np.int64]) -> None:
-    """Fill each of the (start, width, height) `octaves` from the one before, with rounded means of 2x2 pixels.
-
-    Sizes are rounded up: an odd last row or column counts twice. Whole vectors may spill past an octave's end.
-    """
-    for octave in range(1, len(octaves)):
-        source, width, height = octaves[octave - 1, 0], octaves[octave - 1, 1], octaves[octave - 1, 2]
-        half_width = octaves[octave, 1]
-        for y in range(octaves[octave, 2]):
-            upper = source + 2 * y * width
-            lower = source + min(2 * y + 1, height - 1) * width
-            out = octaves[octave, 0] + y * half_width
-            for x in range(0, width // 2, LANES):
-                above = load_every(pixels, upper + 2 * x, 2), load_every(pixels, upper + 2 * x + 1, 2)
-                below = load_every(pixels, lower + 2 * x, 2), load_every(pixels, lower + 2 * x + 1, 2)
-                store(pixels, out + x, _mean_of_four(above[0], above[1], below[0], below[1]))
-            if width % 2:
-                last_above, last_below = splat(pixels[upper + width - 1]), splat(pixels[lower + width - 1])
-                pixels[out + half_width - 1] = last_lane(_mean_of_four(last_above, last_above, last_below, last_below))
-
-
-@inlined
-def _mean_of_four(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> Lanes:
-    outer = (a & _BLUE_AND_RED) + (b & _BLUE_AND_RED) + (c & _BLUE_AND_RED) + (d & _BLUE_AND_RED) + 0x00020002
-    green = (a & _GREEN) + (b & _GREEN) + (c & _GREEN) + (d & _GREEN) + 0x00000200
-    return (outer >> 2 & _BLUE_AND_RED) | (green >> 2 & _GREEN)
-
-
-@kernel
-def split_colours(pixels: Packed, area: int, planes: NDArray[np.uint8]) -> None:
-    """Write the first `area` pixels to the starts of three `planes`, as YCrCb in OpenCV's fixed point."""
-    lowest, highest = splat(0), splat(255 << 14)
-    for pixel in range(0, area, LANES):
-        value = load(pixels, pixel)
-        blue, green, red = value & 255, value >> 8 & 255, value >> 16 & 255
-        grey = (red * 4899 + green * 9617 + blue * 1868 + (1 << 13)) >> 14
-        store(planes, pixel, grey)
-        store(planes, planes.shape[1] + pixel, clamped((red - grey) * 11682 + (257 << 13), lowest, highest) >> 14)
-        store(planes, 2 * planes.shape[1] + pixel, clamped((blue - grey) * 9241 + (257 << 13), lowest, highest) >> 14)
-
-
-@inlined
-def clamped(value: Lanes, low: Lanes, high: Lanes) -> Lanes:
-    """Each lane moved into the range from `low` to `high`."""
-    value = select(value < low, low, value)
-    return select(value > high, high, value)
-
-
-@inlined
-def interpolated(first: Lanes, second: Lanes, weight: Lanes) -> Lanes:
-    """For each colour, (first x (256 - weight) + second x weight + 128) >> 8."""
-    rest = splat(256) - weight
-    outer = (first & _BLUE_AND_RED) * rest + (second & _BLUE_AND_RED) * weight + 0x00800080
-    green = (first & _GREEN) * rest + (second & _GREEN) * weight + 0x00008000
-    return (outer >> 8 & _BLUE_AND_RED) | (green >> 8 & _GREEN)
+_ROWS_AHEAD = 6
+"""Crops lie all over a picture, so most of the time would go in waiting for rows to reach the cache."""
+_LINE = 128 + LANES
+"""Room for a row of the widest crop."""
+_COLUMNS, _WEIGHTS, _ARE_INSIDE, _EVEN_ROW, _ODD_ROW, LINES_SIZE = range(0, 6 * _LINE, _LINE)
+"""Where the parts of `cut_upright`'s scratch begin, and its size."""
 
 
 @inlined
@@ -176,56 +103,43 @@ def cut_crops(
 
 
 @inlined
-def _total(lanes: Lanes) -> int:
-    return last_lane(running_sum(lanes)) & 0xFFFF_FFFF
-
-
-@inlined
-def _standardise(crop: Packed, intake: Intake) -> None:
-    """In place, by the formula of `model.network.Standardising`."""
-    area = len(crop)
-    blues = greens = reds = squares = splat(0)
-    for pixel in range(0, area, LANES):
-        value = load(crop, pixel)
-        blue, green, red = value & 255, value >> 8 & 255, value >> 16 & 255
-        blues, greens, reds = blues + blue, greens + green, reds + red
-        squares += blue * blue + green * green + red * red
-    totals = _total(blues), _total(greens), _total(reds)
-    spread = _total(squares) * area - totals[0] * totals[0] - totals[1] * totals[1] - totals[2] * totals[2]
-    deviation = math.sqrt(spread / (CROP_COLOURS * area * area))
-    gain = np.rint(intake.steps / (deviation + intake.deviation_floor) * (1 << GAIN_BITS))
-    means = totals[0] / area, totals[1] / area, totals[2] / area
-    shifts = _shift(means[0], gain, intake), _shift(means[1], gain, intake), _shift(means[2], gain, intake)
-
-    lowest, highest = splat(0), splat(255 << GAIN_BITS)
-    for pixel in range(0, area, LANES):
-        value = load(crop, pixel)
-        result = lowest
-        for colour in range(CROP_COLOURS):
-            scaled = (value >> 8 * colour & 255) * int(gain) + shifts[colour]
-            result = result | clamped(scaled, lowest, highest) >> GAIN_BITS << 8 * colour
-        store(crop, pixel, result)
-
-
-@inlined
-def _shift(mean: float, gain: float, intake: Intake) -> int:
-    """What is added to a colour's value x gain. It includes the half that rounds the byte."""
-    level = _GREY + 0.5 + intake.steps * (mean - _GREY) / intake.mean_unit
-    return int(np.rint(level * (1 << GAIN_BITS) - mean * gain))
+def _lay_columns(warp: np.void, width: int, lines: Packed) -> None:
+    """For each column: the octave's column to its left, the next one's weight, and whether it is inside."""
+    last = splat((warp["width"] - 1) << FRACTION_BITS)
+    for column in range(0, width, LANES):
+        x = (running_sum(splat(1)) + (column - 1)) * warp["xx"] + warp["x"]
+        store(lines, _ARE_INSIDE + column, select((x >= warp["left"]) & (x < warp["right"]), splat(1), splat(0)))
+        x = clamped(x, splat(0), last)
+        store(lines, _COLUMNS + column, x >> FRACTION_BITS)
+        store(lines, _WEIGHTS + column, x >> (FRACTION_BITS - 8) & 255)
 
 
 @kernel
-def take_in(crops: Packed, intake: Intake, slab: int, memory: Packed) -> None:
-    """Standardise (count, area) `crops` in place, and put each in its slab of `memory`, inside a grey border."""
-    for number in range(len(crops)):
-        crop = crops[number]
-        if intake.steps:
-            _standardise(crop, intake)
-        border = memory[(number * slab + intake.border_start) // 4 :]
-        for pixel in range(intake.border_size // 4):
-            border[pixel] = OUTSIDE
-        for y in range(intake.height):
-            source = crop[y * intake.width :]
-            target = memory[(number * slab + intake.corner + y * intake.pitch) // 4 :]
-            for x in range(intake.width):
-                target[x] = source[x]
+def cut_upright(pixels: Packed, warp: np.void, width: int, height: int, lines: Packed, crops: Packed, at: int) -> None:
+    """Write a crop that is not turned to `crops`, from the flat index `at` on. It may spill a vector past its end.
+
+    Each row of the octave is interpolated across only once, into `lines`, which keeps the latest two.
+    """
+    _lay_columns(warp, width, lines)
+    ahead = _ROWS_AHEAD * warp["width"]
+    rows_done = 0
+    for crop_row in range(height):
+        y = warp["y"] + crop_row * warp["yy"]
+        least_inside = 1 if warp["top"] <= y < warp["bottom"] else 2
+        y = min(max(y, 0), (warp["height"] - 1) << FRACTION_BITS)
+        upper = y >> FRACTION_BITS
+        for row in range(max(upper, rows_done), upper + 2):
+            start = warp["start"] + row * warp["width"]
+            line = _ODD_ROW if row & 1 else _EVEN_ROW
+            for x in range(0, width, LANES):
+                prefetch(pixels, start + ahead + lines[np.uintp(_COLUMNS + x)])
+                left, right = gather_neighbours(pixels, start, load(lines, _COLUMNS + x))
+                store(lines, line + x, interpolated(left, right, load(lines, _WEIGHTS + x)))
+        rows_done = upper + 2
+
+        above, below = (_ODD_ROW, _EVEN_ROW) if upper & 1 else (_EVEN_ROW, _ODD_ROW)
+        weight = splat(y >> (FRACTION_BITS - 8) & 255)
+        for x in range(0, width, LANES):
+            colours = interpolated(load(lines, above + x), load(lines, below + x), weight)
+            is_inside = load(lines, _ARE_INSIDE + x) >= least_inside
+            store(crops, at + crop_row * width + x, select(is_inside, colours, splat(OUTSIDE)))

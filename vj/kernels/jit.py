@@ -6,11 +6,16 @@ import pickle
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numba
-from numba.core import config, serialize
+from numba.core import config, serialize, types
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.registry import CPUDispatcher
+from numba.extending import typeof_impl
 
 GUARDED = bool(getattr(config, "BOUNDSCHECK", False))
 
@@ -57,11 +62,47 @@ class _ForgivingCache(FunctionCache):
             super().save_overload(signature, result)
 
 
+class _UnbuiltLibrary(JITCodeLibrary):
+    """Numba would optimise each part and make machine code of it, and then do both again in each of its callers."""
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)  # There is no machine code to tell of its Python objects.
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _PartCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        self.state.library = _UnbuiltLibrary(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        return super().define_pipelines()
+
+
+def _part(function: Callable[..., Any], **options: Any) -> Any:
+    return numba.njit(pipeline_class=_PartCompiler, no_cpython_wrapper=True, **_OPTIONS, **options)(function)
+
+
+class _Kernel(CPUDispatcher):
+    """Python calls its machine code. Other kernels see it as a part."""
+
+    as_part: Any
+
+
+typeof_impl.register(_Kernel)(lambda compiled, _context: types.Dispatcher(compiled.as_part))
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile an entry point on first use, and keep the machine code between processes."""
     # Numba names a cache entry after the function and watches only its own file, not those of its callees.
     function.__qualname__ += f"_{_FINGERPRINT}"
     compiled: Any = numba.njit(**_OPTIONS)(function)
+    compiled.__class__ = _Kernel
+    compiled.as_part = _part(function)
     with contextlib.suppress(RuntimeError):  # No writable cache folder: compile in every process.
         compiled._cache = _ForgivingCache(function)
     return compiled
@@ -69,9 +110,9 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a part of a kernel, which only other kernels call."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _part(function, forceinline=True)
 
 
 def pasted(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a part as if it stood in its one caller. An `inlined` one compiles the kernels it calls again."""
+    """Compile a part as if it stood in its one caller. That spares copying its arguments."""
     return numba.njit(inline="always", **_OPTIONS)(function)

@@ -51,6 +51,20 @@ def load(_typer: Any, array: Any, index: Any) -> Any:
 
 
 @lifted
+def prefetch(_typer: Any, array: Any, index: Any) -> Any:
+    """Ask for an item to be brought to the cache. Any index is harmless."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        item = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, I32, I32, I32])
+        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        to_read, to_keep, is_data = I32(0), I32(3), I32(1)
+        builder.call(hint, [builder.bitcast(item, cgutils.voidptr_t), to_read, to_keep, is_data])
+
+    return types.void(array, types.intp), emit
+
+
+@lifted
 def load_every(_typer: Any, array: Any, index: Any, period: Any) -> Any:
     """Items index, index + period, and so on. May touch all LANES x period items."""
 

@@ -5,10 +5,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from vj.kernels.crops import Packed, cut_crops, take_in
+from vj.kernels.crops import aim, cut_upright
 from vj.kernels.grouping import HEIGHT, WIDTH, Boxes, X, Y
+from vj.kernels.intake import take_in
 from vj.kernels.jit import inlined, kernel
 from vj.kernels.network import BATCH, Bytes, run_steps
+from vj.kernels.octaves import Packed
 from vj.kernels.steps import MULTIPLIER_BITS, Intake, Readout, Runnable
 
 Verdicts = NDArray[np.float64]
@@ -81,17 +83,16 @@ def look(
     boxes: Boxes,
     number: int,
     direction: int,
-    network: tuple[Runnable, Intake, Readout, Packed],
-    memory: tuple[Bytes, Packed, Packed, NDArray[np.void], NDArray[np.void]],
+    network: tuple[Runnable, Intake, Readout],
+    memory: tuple[Bytes, Packed, Packed, Packed, NDArray[np.void], NDArray[np.void]],
     verdicts: Verdicts,
 ) -> None:
     """Fill in a verdict for each box in one picture's octaves. A `direction` of -1 shows the network a mirror image.
 
-    `network` ends with its crops' grid. `memory` is a batch's slabs, as bytes and as int32; its crops and views; and
-    one warp.
+    `memory` is a batch's slabs, as bytes and as int32; its crops, and one to spare; and scratch for cutting a crop.
     """
-    runnable, intake, readout, grid = network
-    slabs, words, crops, views, warps = memory
+    runnable, intake, readout = network
+    slabs, words, crops, lines, views, warps = memory
     frame = places[0, 0]
     multipliers = runnable.constants[readout.multipliers :]
     for first in range(0, len(boxes), BATCH):
@@ -99,9 +100,10 @@ def look(
         for crop in range(count):
             box, verdict = boxes[first + crop], verdicts[first + crop]
             _put_inside(box[X], box[Y], box[WIDTH], box[HEIGHT], frame, verdict)
-            _view_of(verdict, intake, direction, frame, views[crop])
+            _view_of(verdict, intake, direction, frame, views[0])
+            aim(views[0], places, intake.width, intake.height, warps[0])
+            cut_upright(pixels, warps[0], intake.width, intake.height, lines, crops, crop * crops.shape[1])
             verdict[LOOK] = number
-        cut_crops(pixels, places, views[:count], grid, warps, crops)
         take_in(crops[:count], intake, runnable.slab, words)
         run_steps(runnable, count, slabs)
         for crop in range(count):

@@ -21,16 +21,18 @@ from vj.training.checkpoint import Checkpoint, VerifierProgress
 from vj.training.pretrained.expert import Outcome
 from vj.training.pretrained.mobilenet import Trunk
 from vj.training.verifier import planning
-from vj.training.verifier.assessment import least_promise
+from vj.training.verifier.assessment import MOST_PROMISE, least_promise
 from vj.training.verifier.cascades import dataset_for_window, train_cascade
 from vj.training.verifier.pictures import LabelledPicture, labelled_pictures
 from vj.training.verifier.proposals import (
     BOX_SHARE,
-    SCAN,
+    COARSE_SURVIVORS,
     SURVIVORS,
     choose_windows,
+    is_costly,
     least_margin,
     proposals_in,
+    scan_for,
     smallest_object,
     tightened,
     with_window_budget,
@@ -69,19 +71,29 @@ def train_verified(
     trunk: Trunk | None,
     workers: Workers,
     progress: Progress,
+    keeps_recall: bool = False,
 ) -> Trained:
-    """Go on from `so_far`, if there is anything. With a deadline, the verifier takes as many steps as fit."""
+    """Go on from `so_far`, if there is anything. With a deadline, the verifier takes as many steps as fit.
+
+    With `keeps_recall`, the scan is as fine as it would be in front of an expert.
+    """
     pictures = labelled_pictures(dataset, config.verifier.least_width)
     if not any(len(picture.boxes) and not picture.held_out for picture in pictures):
         raise VjError("the verifier has no object to learn from")
     class_count = max(len(dataset.index.classes), 1)
-    scan = config.scan.over(replace(SCAN, smallest=_smallest(dataset, pictures)))
+    smallest = _smallest(dataset, pictures)
+    is_coarse = is_costly(smallest) and not (trunk or keeps_recall)
+    scan = config.scan.over(scan_for(smallest, is_coarse))
     so_far = so_far or VerifierProgress(cascades=[])
     mean_positive = _train_cascades(dataset, pictures, config, scan, so_far, seed, workers, progress)
     progress.advance("Proposing", 0, None)
     cascades = so_far.cascades
     loose = tight = proposals_in(pictures, cascades, scan, workers)
-    if config.verifier.survivors is None:
+    if config.verifier.survivors is None and is_coarse:
+        learned = [picture for picture in pictures if not picture.held_out]
+        cascades = [with_window_budget(cascade, learned, scan, COARSE_SURVIVORS, workers) for cascade in cascades]
+        tight = proposals_in(pictures, cascades, scan, workers)
+    elif config.verifier.survivors is None:
         cascades, tight = tightened(cascades, loose, pictures, scan, workers)
     proposals, proposed = [found.boxes for found in loose], [found.boxes for found in tight]
 
@@ -93,7 +105,7 @@ def train_verified(
     recipe = so_far.recipe or planning.plan_recipe(pictures, proposals, config, has_trunk=bool(trunk))
     if math.isfinite(deadline) and not (so_far.recipe or config.verifier.steps):
         steps = _steps_that_fit(trainer_for(recipe), deadline, _EXPERT_TIME if trunk else 0)
-        recipe = planning.plan_recipe(pictures, proposals, _with_steps(config, steps), has_trunk=bool(trunk))
+        recipe = planning.plan_recipe(pictures, proposals, with_steps(config, steps), has_trunk=bool(trunk))
     progress.say(planning.describe(recipe))
 
     trainer = trainer_for(recipe)
@@ -110,7 +122,7 @@ def train_verified(
 
     first, *others = cascades
     verifier = replace(trainer.verifier(state), in_colour=dataset.index.has_colour, expert=so_far.expert)
-    promise = least_promise(pictures, has_expert=bool(so_far.expert))
+    promise = MOST_PROMISE if is_coarse else least_promise(pictures, has_expert=bool(so_far.expert))
     margin = 0.0 if so_far.expert else least_margin(pictures, tight)  # An expert finds even what the cascades doubt.
     model = Model(
         first,
@@ -120,7 +132,7 @@ def train_verified(
         more_cascades=tuple(others),
         verifier=verifier,
     )
-    replayed = _with_steps(config, recipe.steps)
+    replayed = with_steps(config, recipe.steps)
     replayed = replace(replayed, verifier=replace(replayed.verifier, pretrained=bool(recipe.most_features)))
     checked = so_far.checked_objects or sum(len(picture.boxes) for picture in pictures if picture.held_out)
     return Trained(model, replayed, state.precisions.tolist(), checked, _record(dataset, recipe, state, mean_positive))
@@ -139,7 +151,8 @@ def _add_expert(outcome: Outcome, so_far: VerifierProgress, progress: Progress) 
         )
 
 
-def _with_steps(config: Config, steps: int) -> Config:
+def with_steps(config: Config, steps: int) -> Config:
+    """The config, with so many for the verifier."""
     return replace(config, verifier=replace(config.verifier, steps=steps))
 
 
@@ -186,7 +199,7 @@ def _presets(config: Config, scan: ScanSettings, margin: float, promise: float) 
     changes: dict[Preset, ScanSettings] = {
         "fast": ScanSettings(step=3, least_margin=margin),
         "balanced": ScanSettings(least_margin=margin),
-        "thorough": ScanSettings(scale_factor=1.2),
+        "thorough": ScanSettings(scale_factor=1.2, step=2),
     }
     presets = {}
     for name, change in changes.items():

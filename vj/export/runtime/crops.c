@@ -1,4 +1,4 @@
-/* ---- The verifier's crops: vj/kernels/crops.py ---- */
+/* ---- The verifier's crops: octaves.py, crops.py and intake.py in vj/kernels ---- */
 
 /* Two colours that lie 16 bits apart in a word are added and multiplied together. */
 enum { VJ_RED_AND_BLUE = 0x00FF00FF, VJ_GREEN = 0x0000FF00 };

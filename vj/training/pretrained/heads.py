@@ -13,22 +13,26 @@ from numpy.typing import NDArray
 from vj.detection.network import Inference
 from vj.kernels.network import Bytes
 from vj.kernels.steps import CROP_COLOURS
-from vj.model.network import ZEROS, Layer, Network
+from vj.model.network import ZEROS, Layer, Network, Operation
 from vj.model.network_plan import Tensor, crop_tensor, plan
 from vj.model.quantising import quantised
 from vj.parallel import Workers
-from vj.training.pretrained.mobilenet import Trunk
+from vj.training.pretrained.mobilenet import Trunk, with_pooling
 from vj.training.verifier.backpropagation import Architecture
 from vj.training.verifier.learner import Learner, operations_of, untrained, with_outputs
+from vj.training.verifier.planning import has_tiny_objects
 from vj.training.verifier.recipe import JUDGE, OUTPUTS, Recipe
 from vj.training.verifier.sampling import HardBoxes, Sampler
 
-DESIGN = replace(JUDGE, crop=(96, 96), context=0.2, jitter=0.25, correction_share=0.5)
-"""Its crops and their mixture. Crops of 64 pixels keep only half of the gain."""
+_DESIGN = replace(JUDGE, crop=(96, 96), context=0.15, jitter=0.33, correction_share=0.5)
+"""Its crops and their mixture. Crops of 64 pixels keep only half of the gain, unless the objects are tiny."""
+_TINY_DESIGN = replace(_DESIGN, crop=(64, 64))
+_RATE = 0.05
 
-_CHANNELS = (48, 64)
-"""To which each of the trunk's features is narrowed."""
-_HIDDEN = 128
+_CHANNELS = (32, 48)
+"""To which the trunk's first two features are narrowed."""
+_HIDDEN = (96, 64)
+"""Units that see those, and units that see the pooled feature."""
 _FEATURE_UNIT = 0.1
 """About a deviation of a feature is ten steps of its byte."""
 _DROPPED = 0.2
@@ -47,11 +51,13 @@ class Heads:
     """Makes networks that are the trunk with a head."""
 
     def __init__(self, trunk: Trunk, recipe: Recipe, class_outputs: int, workers: Workers) -> None:
-        self._recipe = recipe
+        self._design = _TINY_DESIGN if has_tiny_objects(recipe) else _DESIGN
+        self._recipe = replace(recipe, rate=_RATE)
         self._class_outputs = class_outputs
         self._workers = workers
+        trunk = with_pooling(trunk, self._design.crop[0])
         self._features = trunk.features
-        crop = [crop_tensor(DESIGN.crop)]
+        crop = [crop_tensor(self._design.crop)]
         self._trunk = quantised(crop, [np.ones(CROP_COLOURS)], trunk.layers)
         tensors = plan(crop, [floats.layer for floats in trunk.layers]).tensors
         inputs = [Tensor(tensors[number].shape, "signed") for number in trunk.features]
@@ -60,15 +66,16 @@ class Heads:
         )
 
     def features(self, sampler: Sampler, boxes: HardBoxes, count: int, rng: np.random.Generator) -> Features:
-        """Of about `count` samples, varied as the judge's are."""
+        """Of about `count` samples."""
         size = self._recipe.shard_size
-        samples = sampler.draw(DESIGN, math.ceil(count / size), boxes, rng)
-        trunk = Inference(Network(DESIGN.crop, DESIGN.context, tuple(self._trunk), OUTPUTS), self._features)
+        samples = sampler.draw(self._design, math.ceil(count / size), boxes, rng)
+        trunk = Inference(self._network([]), self._features)
         values = np.empty((len(samples.views), self._architecture.input_size), np.uint8)
+        starts = [tensor.start for tensor in self._architecture.inputs]
 
         def run_shard(first: int) -> None:
             rows = slice(first, first + size)
-            trunk.tensors(samples.crops(sampler.octaves, DESIGN.crop, rows), values[rows])
+            trunk.tensors(samples.crops(sampler.octaves, self._design.crop, rows), values[rows], starts)
 
         for _ in self._workers.map(run_shard, range(0, len(values), size)):
             pass
@@ -97,13 +104,20 @@ class Heads:
         for position, operation in enumerate(head):
             sources = tuple(numbers[source] for source in operation.layer.sources)
             head[position] = replace(operation, layer=replace(operation.layer, sources=sources))
-        return Network(DESIGN.crop, DESIGN.context, (*self._trunk, *head), OUTPUTS)
+        return self._network(head)
+
+    def _network(self, head: list[Operation]) -> Network:
+        return Network(self._design.crop, self._design.context, (*self._trunk, *head), OUTPUTS)
 
 
 def _layers(inputs: list[Tensor]) -> list[Layer]:
-    narrowed = [Layer("convolution", (number,), channels) for number, channels in enumerate(_CHANNELS)]
-    items = sum(
-        tensor.shape.height * tensor.shape.width * width for tensor, width in zip(inputs, _CHANNELS, strict=True)
-    )
-    join = Layer("join", tuple(range(len(inputs), 2 * len(inputs))), items)
-    return [*narrowed, join, Layer("dense", (2 * len(inputs),), _HIDDEN)]
+    """Tensors 0 to 2 are the trunk's features, and each layer adds the next."""
+    cells = [tensor.shape.height * tensor.shape.width for tensor in inputs]
+    return [
+        Layer("convolution", (0,), _CHANNELS[0]),
+        Layer("convolution", (1,), _CHANNELS[1]),
+        Layer("join", (3, 4), cells[0] * _CHANNELS[0] + cells[1] * _CHANNELS[1]),
+        Layer("dense", (5,), _HIDDEN[0]),
+        Layer("dense", (2,), _HIDDEN[1]),
+        Layer("join", (6, 7), sum(_HIDDEN)),
+    ]

@@ -1,4 +1,4 @@
-"""The trunk: MobileNetV4's small convolutional model (Qin and others 2024), through its fourth group of blocks.
+"""The trunk: MobileNetV4's small convolutional model (Qin and others 2024), up to its classifier.
 
 Its weights are named as in Wightman's timm. The first block of each group halves the size.
 """
@@ -21,6 +21,9 @@ _VARIANCE_FLOOR = 1e-5
 _PLAIN_BLOCKS = ("0.0", "0.1", "1.0", "1.1")
 _BOTTLENECK_GROUPS = (2, 3)
 _BLOCKS_A_GROUP = 6
+_STRIDE = 32
+_POOLED_RANGE = 0.35
+"""A mean varies less than its terms."""
 _DEVIATIONS_IN_RANGE = {"rectified": 10.0, "signed": 6.0}
 
 
@@ -29,7 +32,7 @@ class Trunk(NamedTuple):
 
     layers: list[FloatLayer]
     features: tuple[int, ...]
-    """The tensors that end its last two groups."""
+    """The tensors that end its last three groups. The first two tell where things are, and the last what they are."""
 
 
 class _Builder:
@@ -97,4 +100,16 @@ def trunk_of(weights: Weights) -> Trunk:
         for number in range(_BLOCKS_A_GROUP):
             builder.bottleneck(f"blocks.{group}.{number}", stride=1 if number else 2)
         features.append(len(builder.layers))
-    return Trunk(builder.layers, tuple(features))
+    builder.convolve("blocks.4.0.conv", "blocks.4.0.bn1")
+    return Trunk(builder.layers, (*features, len(builder.layers)))
+
+
+def with_pooling(trunk: Trunk, side: int) -> Trunk:
+    """For square crops of that side, with its last feature averaged over the crop."""
+    cells = -(-side // _STRIDE)
+    last = trunk.layers[-1]
+    size = 2 * cells - 1  # A filter that is centred on the first cell reaches the last.
+    layer = Layer("depthwise", (len(trunk.layers),), last.layer.channels, size, cells, "signed")
+    weights = np.full((size * size, layer.channels), 1 / cells**2)
+    pooling = FloatLayer(layer, weights, np.zeros(layer.channels), _POOLED_RANGE * last.ranges)
+    return Trunk([*trunk.layers, pooling], (*trunk.features[:-1], len(trunk.layers) + 1))

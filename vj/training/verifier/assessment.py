@@ -19,7 +19,7 @@ from vj.training.verifier.scoring import Scores
 _MOST_PICTURES = 300
 _PROMISE_AN_OBJECT = 0.015
 _LEAST_PROMISE = 0.02
-_MOST_PROMISE = 0.25
+MOST_PROMISE = 0.25
 _MOST_PROMISE_FOR_AN_EXPERT = 0.08
 """It can find what the screen and the judge both doubt."""
 
@@ -35,7 +35,7 @@ def least_promise(pictures: Sequence[LabelledPicture], has_expert: bool) -> floa
     A look always costs the same, but the more objects a picture holds, the less of its recall one more of them is.
     """
     objects = sum(len(picture.boxes) for picture in pictures) / len(pictures)
-    most = _MOST_PROMISE_FOR_AN_EXPERT if has_expert else _MOST_PROMISE
+    most = _MOST_PROMISE_FOR_AN_EXPERT if has_expert else MOST_PROMISE
     return round(min(max(_PROMISE_AN_OBJECT * objects, _LEAST_PROMISE), most), 3)
 
 

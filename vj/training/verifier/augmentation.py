@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from vj.detection.cropping import crop_grid
 from vj.kernels.augmentation import LIGHT, PASTE, paste, relight
-from vj.kernels.crops import Packed
+from vj.kernels.octaves import Packed
 from vj.training.verifier.geometry import Array
 from vj.training.verifier.recipe import Augmentation
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from vj.detection.cropping import Octaves
-from vj.kernels.crops import take_in
+from vj.kernels.intake import take_in
 from vj.kernels.network import Bytes
 from vj.model.network import Network
 from vj.model.network_plan import crop_tensor

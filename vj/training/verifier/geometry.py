@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vj.detection.cropping import Octaves, crop_grid
-from vj.kernels.crops import VIEW, WARP, Packed, cut_crops
+from vj.kernels.crops import VIEW, WARP, cut_crops
+from vj.kernels.octaves import Packed
 from vj.training.verifier.recipe import OUTPUTS
 
 Array = NDArray[np.float64]

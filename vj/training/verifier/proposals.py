@@ -23,6 +23,8 @@ Window = tuple[int, int]
 
 SCAN = ScanSettings(scale_factor=1.4, step=2)
 """Coarser than a plain cascade's, since the verifier corrects the boxes."""
+_COARSE_SCAN = ScanSettings(scale_factor=1.6, step=3)
+COARSE_SURVIVORS = 400
 BOX_SHARE = 0.8
 """A proposal's share of its window's width and height. The rest lets the cascade see the object's outline."""
 NEAR_OVERLAP = 0.35
@@ -108,6 +110,16 @@ def _least_size(sizes: NDArray[np.float64]) -> float:
     smallest, smaller, small = np.quantile(sizes, [0, 0.02, 0.05]).tolist()
     with_margin = min(_BELOW_THE_SMALLEST * smaller, _ABOVE_THE_SMALLEST * smallest)
     return max(with_margin, min(_ABOVE_THE_SMALLEST * small, _COSTLY_SIZE), BOX_SHARE * _SHORTEST_SIDE)
+
+
+def is_costly(smallest: tuple[float, float]) -> bool:
+    """Whether a scan for objects so small has very many windows."""
+    return smallest[0] < _COSTLY_SIZE
+
+
+def scan_for(smallest: tuple[float, float], is_coarse: bool) -> ScanSettings:
+    """A coarse scan comes near to fewer objects, but the judge alone would hardly have found the others."""
+    return replace(_COARSE_SCAN if is_coarse else SCAN, smallest=smallest)
 
 
 def proposer_of(cascades: Sequence[Cascade], settings: ScanSettings) -> Proposer:

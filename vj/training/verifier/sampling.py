@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from vj.detection.cropping import Octaves, stack_pictures
 from vj.kernels.augmentation import match_boxes
-from vj.kernels.crops import Packed
+from vj.kernels.octaves import Packed
 from vj.kernels.products import Floats
 from vj.training.verifier.augmentation import (
     applied,

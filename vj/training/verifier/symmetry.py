@@ -30,6 +30,9 @@ _FEW_OBJECTS = 10
 _UPRIGHTNESS = (0.0, 0.012)
 _TURN_SHARES = (0.6, 0.0)
 """Turns cost upright objects little if they are rare, so in doubt there are some."""
+_OBJECTS_TO_TRUST = 100
+"""Fewer objects can look alike both ways up by chance, and get fewer turns."""
+_LEAST_TURN_SHARE = 0.1
 _CHANCE_MARGIN = 1.5
 _LONGEST_TO_TURN = 2.5
 """Objects that are nearly all this much wider than high, or the reverse, do not come at any angle."""
@@ -119,9 +122,10 @@ def choose_augmentation(pictures: Sequence[LabelledPicture]) -> Augmentation:
 
     mirror = _confusion(objects, plain, mirrored) < _CONFUSING
     uprightness = _uprightness(objects.classes, plain, mirrored, flipped)
-    turn_share = round(float(np.interp(uprightness, _UPRIGHTNESS, _TURN_SHARES)), 2)
+    trust = min(len(plain) / _OBJECTS_TO_TRUST, 1)
+    turn_share = round(trust * float(np.interp(uprightness, _UPRIGHTNESS, _TURN_SHARES)), 2)
     changes = (overturned, flipped) if mirror else (overturned,)
-    if not turn_share or any(_confusion(objects, plain, changed) >= _CONFUSING for changed in changes):
+    if turn_share < _LEAST_TURN_SHARE or any(_confusion(objects, plain, changed) >= _CONFUSING for changed in changes):
         return Augmentation(mirror=mirror)
     is_long = abs(np.median(objects.aspects)) > np.log(_LONGEST_TO_TURN)
     any_angle = not is_long and _confusion(objects, plain, sideways) < _CONFUSING
