@@ -1,12 +1,13 @@
 """A stand-in for cv2.CascadeClassifier and cv2.groupRectangles, with the same arguments and the same results."""
 
+import functools
 import logging
 import math
 import operator
 import os
 import sys
 import types
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -213,10 +214,34 @@ class _Failure(VjError, cv2.error):
     """Old programs catch cv2.error."""
 
 
+def _failing_as_cv2(function: Callable[..., Any]) -> Callable[..., Any]:
+    """cv2 raises its own error for any argument that it cannot use."""
+
+    @functools.wraps(function)
+    def patched(*arguments: Any, **named: Any) -> Any:
+        try:
+            return function(*arguments, **named)
+        except (VjError, TypeError, ValueError) as error:
+            raise _Failure(str(error)) from None
+
+    return patched
+
+
 class _PatchedClassifier(CascadeClassifier):
     """As in cv2, a file that cannot be loaded leaves it empty, since old programs then try another."""
 
     _problem = "the classifier is empty; call load() first"
+    detectMultiScale = _failing_as_cv2(CascadeClassifier.detectMultiScale)
+    detectMultiScale2 = _failing_as_cv2(CascadeClassifier.detectMultiScale2)
+    detectMultiScale3 = _failing_as_cv2(CascadeClassifier.detectMultiScale3)
+
+    @staticmethod
+    def convert(oldcascade: PathLike, newcascade: PathLike) -> bool:
+        try:
+            return CascadeClassifier.convert(oldcascade, newcascade)
+        except VjError as error:
+            logging.getLogger("vj").error("%s", error)
+            return False
 
     def load(self, filename: PathLike) -> bool:
         try:
@@ -226,6 +251,10 @@ class _PatchedClassifier(CascadeClassifier):
             self._cascade = None
             self._problem = str(error)
             return False
+
+    def _detect(self, image: Any, factor: float | None, neighbours: int | None, sizes: Sizes) -> Detections:
+        """cv2 finds nothing in the None that imread gives for a missing file."""
+        return super()._detect(np.empty((0, 0), np.uint8) if image is None else image, factor, neighbours, sizes)
 
     def _loaded(self) -> _Loaded:
         if self._cascade is None:
@@ -239,8 +268,8 @@ def patch() -> None:
     If cv2 has no stock cascades, `cv2.data.haarcascades` becomes a folder of the system's that has.
     """
     flags = {name: value for name, value in globals().items() if name.startswith("CASCADE_")}
-    vars(cv2).update(flags, CascadeClassifier=_PatchedClassifier, groupRectangles=groupRectangles)
-    vars(cv2).update(CascadeClassifier_convert=CascadeClassifier.convert)
+    vars(cv2).update(flags, CascadeClassifier=_PatchedClassifier, groupRectangles=_failing_as_cv2(groupRectangles))
+    vars(cv2).update(CascadeClassifier_convert=_PatchedClassifier.convert)
     data = vars(cv2).setdefault("data", types.SimpleNamespace(haarcascades=f"{Path(cv2.__file__).parent}/data/"))
     systems = [Path(prefix, "share/opencv4/haarcascades") for prefix in (sys.prefix, "/usr/local", "/usr")]
     for folder in (Path(data.haarcascades), *systems):

@@ -14,7 +14,6 @@ from vj.detection.detector import Detector
 from vj.detection.sweep import Finder, Sweep
 from vj.formats.frames import Frame
 from vj.formats.images import Pixels
-from vj.formats.outputs.folders import OutputFolder
 from vj.model.boxes import around, overlaps, resized
 from vj.model.detections import Detections
 
@@ -98,16 +97,10 @@ def bridged(boxes_by_frame: Sequence[Boxes], frame: int) -> Boxes:
 
 
 @dataclass(frozen=True)
-class BlurredCopies:
+class BlurredCopies(Copies):
     """A sink that looks for itself, with a `wary` finder, and also hides all that is listed."""
 
-    copies: Copies
-    """They are marked by `blur_boxes`."""
     finder: Finder
-
-    @property
-    def folder(self) -> OutputFolder:
-        return self.copies.folder
 
     def prepare(self, frame: Frame) -> Boxes:
         return np.vstack([self.finder.detect(view).boxes for view in _views(frame)]).astype(np.float64)
@@ -119,13 +112,14 @@ class BlurredCopies:
         waiting: deque[Frame] = deque()
         recent: deque[Boxes] = deque()
 
-        with self.copies.writing(path, first, written) as write:
+        with self.appending(path, first, written) as append:
 
             def write_oldest() -> None:
                 while len(recent) > len(waiting) + reach:
                     recent.popleft()
                 boxes = bridged(list(recent), len(recent) - len(waiting))
-                write(waiting.popleft(), boxes, None)
+                frame = waiting.popleft()
+                append(frame, blur_boxes(frame.original, boxes))
 
             def take(frame: Frame, listed: Detections, boxes: Boxes) -> None:
                 is_new = overlaps(listed.boxes, boxes).max(axis=1, initial=0) < 0.8

@@ -1,11 +1,8 @@
 """Run a detector over a listing, and take its results to their outputs, which get their names only when whole."""
 
 import contextlib
-import functools
 import hashlib
-import io
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +10,8 @@ from typing import IO, TYPE_CHECKING, Any
 
 import msgspec
 
+from vj.batch.counting import CountsFile
+from vj.batch.detecting import DetectingJob
 from vj.batch.framing import CropShape
 from vj.batch.journal import open_journal
 from vj.batch.labelling import claim_labels, earlier_yolo_classes
@@ -20,13 +19,14 @@ from vj.batch.listing import Listing
 from vj.batch.live import live_sources, stopped_by_signals
 from vj.batch.live_output import LiveWriter
 from vj.batch.request import Request
-from vj.batch.runner import FileEnd, Job, Result, run
-from vj.batch.sinks import Copies, Crops, Sink
-from vj.batch.tallies import TrackCountsWriter
+from vj.batch.runner import FileEnd, Result, run
+from vj.batch.sinks import Crops, Sink
+from vj.batch.tallies import Places
 from vj.detection.sweep import Finder, as_sweep
+from vj.detection.tracking.weak import Sureness, with_lower_thresholds
 from vj.errors import NEEDS_COLOUR, VjError, WriteError
 from vj.formats.detections.label_folders import FOLDER_WRITERS
-from vj.formats.detections.writers import WRITERS, Contents, CountsWriter, Writer
+from vj.formats.detections.writers import WRITERS, Contents, Writer
 from vj.formats.files import printable, wrap_os_errors
 from vj.formats.outputs import kinds
 from vj.formats.outputs.atomic import create_like, open_output, scratch_folder, with_ending
@@ -66,11 +66,18 @@ class Delivery:
             self._contents = replace(self._contents, coco_ids=self._coco_ids())
         outputs.protect(inputs.of_all_shards)
         self._output = self._claim_output(outputs)
-        self._counts = None if request.counts is None else outputs.claim_table(request.counts, self._kind_of_counts())
-        self._tables = [table for table in (self._output, self._counts) if isinstance(table, OutputTable)]
         self._unread: set[str] = set()
+        self._noted: set[str] = set()
         self._live = live_sources(inputs)
-        self._job = Job(finder, tuple(self._claim_pictures(outputs)), request.track, self._live)
+        self._places = Places(request.zone, request.line)
+        self._counts = None
+        self._tables = [self._output] if isinstance(self._output, OutputTable) else []
+        if request.counts is not None:
+            self._counts = CountsFile(request.counts, outputs, self._contents, self._places, bool(self._live))
+            self._tables.append(self._counts.table)
+        sinks = tuple(self._claim_pictures(outputs))
+        examiner, sureness = (with_lower_thresholds(finder), Sureness(finder)) if request.track else (finder, None)
+        self._job = DetectingJob(examiner, sinks, self._live, request.zone, sureness)
 
     def _coco_ids(self) -> "CocoIds":
         from vj.formats.detections.coco_ids import ids_by_convention, ids_in_truth
@@ -97,28 +104,17 @@ class Delivery:
         outputs.claim_file(self._journal_path, kinds.JOURNAL)
         return output
 
-    def _counts_writer(self, file: IO[str]) -> Writer:
-        return (TrackCountsWriter if self._request.track else CountsWriter)(file, self._contents)
-
-    def _kind_of_counts(self) -> kinds.FileKind:
-        """Any table may look like counts, so it must have the very header that this run writes."""
-        header = io.StringIO()
-        self._counts_writer(header)
-        return kinds.FileKind("these counts", re.escape(header.getvalue().encode(errors="surrogateescape")))
-
     def _claim_pictures(self, outputs: Outputs) -> Iterator[Sink]:
         request = self._request
         classes = self._contents.named_classes
         if request.draw is not None:
-            from vj.batch.drawing import draw_boxes
+            from vj.batch.marking import DrawnCopies
 
-            draw = functools.partial(draw_boxes, classes=classes)
-            yield Copies.claim(outputs, request.draw, FolderKind.DRAWN, self._inputs, draw)
+            yield DrawnCopies.claim(outputs, request.draw, FolderKind.DRAWN, self._inputs, self._contents, self._places)
         if request.blur is not None:
-            from vj.batch.blurring import BlurredCopies, blur_boxes, wary
+            from vj.batch.blurring import BlurredCopies, wary
 
-            copies = Copies.claim(outputs, request.blur, FolderKind.BLURRED, self._inputs, blur_boxes)
-            yield BlurredCopies(copies, wary(self._finder))
+            yield BlurredCopies.claim(outputs, request.blur, FolderKind.BLURRED, self._inputs, wary(self._finder))
         if request.crop is not None:
             yield Crops.claim(
                 outputs, request.crop, self._inputs, classes, CropShape(request.crop_margin, request.crop_size)
@@ -229,7 +225,7 @@ class Delivery:
             sink.folder.start()
         with contextlib.ExitStack() as stack:
             if self._counts:
-                writers.append(self._counts_writer(stack.enter_context(self._counts.writing())))
+                writers.append(stack.enter_context(self._counts.writing()))
             stack.enter_context(stopped_by_signals(self._live.values()))
             stack.enter_context(contextlib.closing(results))  # type: ignore[type-var]
             for end in self._progress.track("Detecting", self._file_ends(results, writers), len(self._inputs)):
@@ -260,6 +256,8 @@ class Delivery:
             if self._live and last_read is None:  # A refusal at the end would lose what cannot be had again.
                 for table in self._tables:
                     table.require_no_objection()
+            if result.path != last_read:
+                self._note_places_outside(result.size)
             last_read = result.path
             are_all_grey &= result.found.lacked_colour
             for writer in writers:
@@ -269,6 +267,11 @@ class Delivery:
                 table.objection = VjError(f"{table.path}: stays as it is, since no picture was read")
         elif are_all_grey:
             self._progress.warn(f"Note: all pictures are grey, but {NEEDS_COLOUR}.")
+
+    def _note_places_outside(self, size: tuple[int, int]) -> None:
+        for name in self._places.outside(size) - self._noted:
+            self._noted.add(name)
+            self._progress.warn(f"Note: {name} lies outside a picture of {size[0]}x{size[1]} pixels.")
 
     def _settings(self) -> dict[str, Any]:
         """All that decides the results."""
@@ -285,6 +288,7 @@ class Delivery:
             "angles": sweep.angles,
             "votes": sweep.votes,
             "track": self._request.track,
+            "zones and lines": self._places,
             "crops": (self._request.crop_margin, self._request.crop_size),
             "pictures": [printable(f"{sink.folder.kind.value} in {sink.folder.path}") for sink in self._job.sinks],
             "the inputs' common folder": printable(self._inputs.common_folder) if self._job.sinks else "",

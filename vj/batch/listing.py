@@ -1,6 +1,7 @@
 """The files of a batch, in order and each once. They are kept on disk, so that a million take no more memory."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 
@@ -30,6 +31,7 @@ class Listing:
         self.has_frames = False
         """Whether any file is a video, or has several pages."""
         self.has_videos = False
+        self.has_stills = False
         self.live: dict[str, str] = {}
         """Each live source's address, by the name that is listed, which holds no password."""
         self._folder_by_drive: dict[str, str] = {}
@@ -65,13 +67,25 @@ class Listing:
             path = path.replace("\0", "?")
             absolute = absolute_path(path)
             self._table.execute("INSERT OR IGNORE INTO files VALUES (?, ?)", (os.fsencode(absolute), os.fsencode(path)))
-            self.has_frames = self.has_frames or has_frames(path)
+            is_sequence = has_frames(path)
+            self.has_frames |= is_sequence
+            self.has_stills |= not is_sequence
             self.has_videos = self.has_videos or video.is_video(path)
             folder = os.path.dirname(absolute)
             drive = os.path.normcase(os.path.splitdrive(folder)[0])
             if folder != (common := self._folder_by_drive.setdefault(drive, folder)):
                 self._folder_by_drive[drive] = os.path.commonpath([common, folder])
         return path is not None
+
+    def put_frames_in_order(self) -> None:
+        """Bring the pictures of each folder together, in the order of the numbers in their names."""
+        sequences: dict[str, list[str]] = {}
+        for path in self.of_all_shards:
+            sequences.setdefault(sequence_of(path, has_frames(path)), []).append(path)
+        self._table.execute("DELETE FROM files")
+        for paths in sequences.values():
+            rows = ((os.fsencode(absolute_path(path)), os.fsencode(path)) for path in sorted(paths, key=_numbered))
+            self._table.executemany("INSERT OR IGNORE INTO files VALUES (?, ?)", rows)
 
     @property
     def common_folder(self) -> str:
@@ -119,3 +133,13 @@ class _AllFiles:
 def has_frames(path: str) -> bool:
     """Whether a file holds a sequence, and not one picture."""
     return video.is_video(path) or is_live(path) or images.page_count(path) > 1
+
+
+def sequence_of(path: str, has_own_frames: bool) -> str:
+    """What is tracked as one: a file with frames, or else the folder of a picture."""
+    return path if has_own_frames else os.path.dirname(path) or os.curdir
+
+
+def _numbered(path: str) -> list[str | int]:
+    """A key by which frame 2 comes before frame 10."""
+    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"([0-9]{1,99})", path))]

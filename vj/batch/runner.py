@@ -2,13 +2,14 @@
 
 import contextlib
 import itertools
+import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from vj.batch.listing import has_frames
 from vj.batch.sinks import Sink, Written
-from vj.detection.tracking import Tracker
 from vj.errors import VjError, WriteError, about
 from vj.formats.detections.records import FrameResult
 from vj.formats.frames import Frame, read_frames, video_frames
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from vj.formats.video.live import LiveSource
 
 Finding = TypeVar("Finding", covariant=True)
+Anything = TypeVar("Anything")
 
 _FRAMES_AHEAD = 2
 """For each thread. Frames are large, and Ctrl-C waits for those that are under way."""
@@ -43,65 +45,105 @@ class FileEnd(NamedTuple):
     written: tuple[Written, ...] = ()
 
 
+class Examined(NamedTuple, Generic[Anything]):
+    """A frame on its way to the sinks."""
+
+    path: str
+    frame: Frame
+    found: Anything
+    prepared: list[Any]
+
+
 Result = FrameResult[Any] | FileEnd
-_Map = Callable[[Callable[[Frame], Any], Iterable[Frame]], Iterator[Any]]
+_Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 
 @dataclass(frozen=True)
-class Job(Generic[Finding]):
+class Job(Generic[Anything]):
     """What is done with each file, on a thread or on another machine."""
 
-    examiner: Examiner[Finding]
+    examiner: Examiner[Anything]
     sinks: tuple[Sink, ...] = ()
-    tracks: bool = False
     live: Mapping[str, "LiveSource"] = field(default_factory=dict)
     """By their names in the listing."""
 
-    def with_jobs(self, jobs: int) -> "Job[Finding]":
+    @property
+    def joins_pictures(self) -> bool:
+        """Whether the pictures of a folder are the frames of one sequence."""
+        return False
+
+    def with_jobs(self, jobs: int) -> Self:
         """With that many threads for each frame."""
         return replace(self, examiner=self.examiner.with_jobs(jobs))
 
-    def results(self, path: str, map_frames: _Map = map) -> Iterator[Result]:
-        """One for each frame, and then the file's end. A damaged file keeps what its good frames gave."""
-        errors: list[str] = []
+    def examine(self, path: str, frame: Frame) -> Anything:
+        """This may be done for many frames at once."""
+        return self.examiner.detect(frame.pixels)
+
+    def followed(self, frames: Iterable[Examined[Anything]], is_live: bool) -> Iterable[Examined[Anything]]:
+        """The frames of one sequence, with whatever they can tell about each other."""
+        return frames
+
+    def results(self, *paths: str, map_frames: _Map = map) -> Iterator[Result]:
+        """For one sequence: one for each frame, and each file's end. A damaged file keeps what its good frames gave."""
+        errors: dict[str, str] = {}
+        failure = ""
+        unfinished = deque(paths)
         written: list[Written] = []
 
-        def good_frames() -> Iterator[Frame]:
-            try:
-                if path in self.live:
-                    yield from video_frames(self.live[path])
-                else:
-                    yield from read_frames(path, self.examiner.needs_colour, for_copying=bool(self.sinks))
-            except VjError as error:
-                errors.append(str(error))
-
-        def examine(frame: Frame) -> tuple[Frame, Finding, list[Any]]:
+        def examine(numbered: tuple[str, Frame]) -> Examined[Anything]:
+            path, frame = numbered
             with about(path):
-                return frame, self.examiner.detect(frame.pixels), [sink.prepare(frame) for sink in self.sinks]
+                return Examined(path, frame, self.examine(path, frame), [sink.prepare(frame) for sink in self.sinks])
+
+        def end_of_next() -> FileEnd:
+            path = unfinished.popleft()
+            end = FileEnd(path, errors.get(path, failure), tuple(written))
+            written.clear()
+            return end
 
         try:
-            with contextlib.ExitStack() as stack:
-                writers = None
-                tracker = Tracker()
-                for frame, found, prepared in map_frames(examine, good_frames()):
-                    if writers is None:
-                        writers = [stack.enter_context(sink.writing(path, frame, written)) for sink in self.sinks]
-                    if self.tracks:
-                        found = tracker.follow(found, frame.number or 0, frame.pixels.shape)
-                    for write, for_it in zip(writers, prepared, strict=True):
-                        write(frame, found, for_it)
-                    yield FrameResult(path, frame.number, frame.size, found, frame.time)
+            examined = self.followed(map_frames(examine, self._good_frames(paths, errors)), paths[0] in self.live)
+            for path, frames in itertools.groupby(examined, lambda each: each.path):
+                while unfinished[0] != path:
+                    yield end_of_next()
+                yield from self._written(frames, written)
+                yield end_of_next()
         except WriteError:
             raise
         except VjError as error:
-            errors.append(str(error))
+            failure = str(error)
         except MemoryError:
-            errors.append(f"{path}: there is not enough memory for it")
-        yield FileEnd(path, errors[0] if errors else "", tuple(written))
+            failure = f"{unfinished[0]}: there is not enough memory for it"
+        while unfinished:
+            yield end_of_next()
 
     def all_results(self, path: str) -> list[Result]:
-        """The same, at once."""
+        """The same for one file, at once."""
         return list(self.results(path))
+
+    def _good_frames(self, paths: Iterable[str], errors: dict[str, str]) -> Iterator[tuple[str, Frame]]:
+        for path in paths:
+            try:
+                if path in self.live:
+                    frames = video_frames(self.live[path])
+                else:
+                    frames = read_frames(path, self.examiner.needs_colour, for_copying=bool(self.sinks))
+                for frame in frames:
+                    yield path, frame
+            except VjError as error:
+                errors[path] = str(error)
+
+    def _written(self, frames: Iterable[Examined[Anything]], written: list[Written]) -> Iterator[Result]:
+        """One file's frames go to the sinks."""
+        with contextlib.ExitStack() as stack:
+            writers = None
+            for path, frame, found, prepared in frames:
+                if writers is None:
+                    writers = [stack.enter_context(sink.writing(path, frame, written)) for sink in self.sinks]
+                for write, for_it in zip(writers, prepared, strict=True):
+                    write(frame, found, for_it)
+                yield FrameResult(path, frame.number, frame.size, found, frame.time)
 
 
 def run(job: Job[Any], paths: Iterable[str], jobs: int | None) -> Iterator[Result]:
@@ -113,7 +155,7 @@ def run(job: Job[Any], paths: Iterable[str], jobs: int | None) -> Iterator[Resul
         on_one_thread = job.with_jobs(1)
         on_all_threads = job.with_jobs(workers.jobs)
 
-        def map_frames(examine: Callable[[Frame], Any], frames: Iterable[Frame]) -> Iterator[Any]:
+        def map_frames(examine: Callable[[Any], Any], frames: Iterable[Any]) -> Iterator[Any]:
             return workers.map(examine, frames, ahead=_FRAMES_AHEAD)
 
         for are_sequences, some in itertools.groupby(itertools.chain(first, paths), key=has_frames):
@@ -121,9 +163,14 @@ def run(job: Job[Any], paths: Iterable[str], jobs: int | None) -> Iterator[Resul
             if are_sequences:
                 # A live frame's result must not wait for the frames after it.
                 results = (
-                    on_all_threads.results(path) if path in job.live else on_one_thread.results(path, map_frames)
+                    on_all_threads.results(path)
+                    if path in job.live
+                    else on_one_thread.results(path, map_frames=map_frames)
                     for path in some
                 )
+            elif job.joins_pictures:
+                folders = itertools.groupby(some, os.path.dirname)
+                results = (on_one_thread.results(*pictures, map_frames=map_frames) for _, pictures in folders)
             elif are_few:
                 results = map(on_all_threads.results, some)
             else:

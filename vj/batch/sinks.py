@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 from vj.batch.framing import CropShape
 from vj.batch.listing import Listing, has_frames
@@ -86,27 +86,24 @@ def writing_copy(
 
 @dataclass(frozen=True)
 class Copies:
-    """A copy of each input, with its frames marked."""
+    """A copy of each input. Subclasses mark its frames."""
 
     folder: OutputFolder
     base: str
-    mark: Callable[[Pixels, Any], Pixels]
-    """From a BGR or BGRA frame and what was found in it, to a new picture."""
 
     @classmethod
-    def claim(
-        cls, outputs: Outputs, path: PathLike, kind: FolderKind, inputs: Listing, mark: Callable[[Pixels, Any], Pixels]
-    ) -> "Copies":
-        """Copies in the folder `path`, if the policy allows them there."""
+    def claim(cls, outputs: Outputs, path: PathLike, kind: FolderKind, inputs: Listing, *more: Any) -> Self:
+        """Copies in the folder `path`, if the policy allows them there. `more` are the subclass's own fields."""
         planned = ((copy_name(source, inputs.common_folder), source) for source in inputs)
         folder = outputs.claim_results(path, kind, planned, inputs.of_all_shards, inputs.shard)
-        return cls(folder, inputs.common_folder, mark)
+        return cls(folder, inputs.common_folder, *more)
 
-    def prepare(self, frame: Frame) -> None:
+    def prepare(self, frame: Frame) -> Any:
         return None
 
     @contextlib.contextmanager
-    def writing(self, path: str, first: Frame, written: list[Written]) -> Iterator[Write]:
+    def appending(self, path: str, first: Frame, written: list[Written]) -> Iterator[Callable[[Frame, Pixels], object]]:
+        """Gives a function that takes each frame of one input, with its new pixels."""
         name = copy_name(path, self.base)
         is_sequence = first.number is not None
         sound = None if is_live(path) else path
@@ -114,8 +111,21 @@ class Copies:
             self.folder.writing(name, path) as partial,
             writing_copy(partial, name, sound, is_sequence=is_sequence) as append,
         ):
-            yield lambda frame, found, _: append(frame, self.mark(frame.original, found))
+            yield append
         written.append(Written(self.folder.kind, name))
+
+
+@dataclass(frozen=True)
+class MarkedCopies(Copies):
+    """Each frame is marked on its own."""
+
+    mark: Callable[[Pixels, Any], Pixels]
+    """From a BGR or BGRA frame and what was found in it, to a new picture."""
+
+    @contextlib.contextmanager
+    def writing(self, path: str, first: Frame, written: list[Written]) -> Iterator[Write]:
+        with self.appending(path, first, written) as append:
+            yield lambda frame, found, _: append(frame, self.mark(frame.original, found))
 
 
 @dataclass(frozen=True)

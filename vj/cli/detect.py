@@ -1,6 +1,7 @@
 """vj-detect"""
 
 import contextlib
+import math
 import os
 import re
 import sys
@@ -40,6 +41,31 @@ def _size(_context: click.Context, _parameter: click.Parameter, text: str | None
     if not match:
         raise click.BadParameter(f"expected WxH, each from 1 to 9999; not '{text}'")
     return int(match[1]), int(match[2] or match[1])
+
+
+def _coordinates(text: str) -> list[float]:
+    """Empty unless all are numbers of pixels."""
+    parts = re.split(r"[\s,;]+", text.strip())
+    return list(map(float, parts)) if all(re.fullmatch(r"-?\d{1,6}(\.\d*)?", part) for part in parts) else []
+
+
+def _lines(_context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]) -> tuple[Any, ...]:
+    lines = tuple(tuple(_coordinates(text)) for text in texts)
+    for line, text in zip(lines, texts, strict=True):
+        if len(line) != 4 or math.dist(line[:2], line[2:]) < 2:
+            raise click.BadParameter(f"expected two ends in pixels, such as 320,0,320,480; not '{text}'")
+    return lines
+
+
+def _zones(_context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]) -> tuple[Any, ...]:
+    zones = []
+    for text in texts:
+        numbers = _coordinates(text)
+        xs, ys = numbers[::2], numbers[1::2]
+        if len(numbers) < 6 or len(numbers) % 2 or min(max(xs) - min(xs), max(ys) - min(ys)) < 2:
+            raise click.BadParameter(f"expected three corners or more in pixels, such as 0,0,300,0,0,200; not '{text}'")
+        zones.append(tuple(zip(xs, ys, strict=True)))
+    return tuple(zones)
 
 
 def _standard_input() -> Iterator[str]:
@@ -92,6 +118,20 @@ def _of_classes(detectors: list[tuple[str, "Detector"]], labels: tuple[str, ...]
 )
 @click.option("--crop-size", callback=_size, metavar="WxH", help="Make every crop that size, without stretching.")
 @click.option("--track", is_flag=True, help="Number each object through a video, steady its box, and count it once.")
+@click.option(
+    "--line",
+    multiple=True,
+    callback=_lines,
+    metavar="X1,Y1,X2,Y2",
+    help="Count the objects that cross this line, in each direction. Implies --track. May be repeated.",
+)
+@click.option(
+    "--zone",
+    multiple=True,
+    callback=_zones,
+    metavar="X,Y,X,Y,X,Y...",
+    help="Keep only the objects whose centres are inside this polygon. May be repeated.",
+)
 @click.option("--coco-ids", metavar="TRUTH.json", help="The COCO file whose ids coco-results is to use.")
 @scanning
 @sweeping
@@ -128,6 +168,7 @@ def detect(
 
     progress = console(quiet)
     wanted = {name: flags.pop(name) for name in flags.keys() & Request.__dataclass_fields__}
+    wanted["track"] |= bool(wanted["line"])
     if wanted["counts"] == "-":
         raise click.UsageError("--counts needs a file; standard output is for the detections")
     if "-" in paths and "pipe:" in paths:
@@ -138,6 +179,8 @@ def detect(
     request = Request(names, angles is not None, None if output == "-" else output, **wanted)
     finder = combined(chosen, mirror, angles, votes)
     inputs = Listing((path for path in paths if path != "-"), _standard_input() if "-" in paths else (), shard)
+    if request.track and inputs.has_stills:
+        inputs.put_frames_in_order()
 
     outputs = Outputs([*map(find_model, models), flags["config"], request.coco_ids], force=force)
     if "-" in paths or "pipe:" in paths:

@@ -9,6 +9,7 @@ from vj.detection.levels import Batch, Work, boxes_of
 from vj.detection.pyramid import Pyramid
 from vj.detection.scaling import scaled_window
 from vj.detection.scanner import Scanner, Survivors
+from vj.detection.zones import work_near
 from vj.errors import VjError
 from vj.parallel import Workers
 
@@ -46,6 +47,8 @@ def find_candidates(
     """With `drop_stages`, windows that fail only in so many of the last stages are candidates too."""
     if scanner.needs_colour and not pyramid.has_colour:
         raise ValueError("this cascade needs colour planes")
+    if pyramid.region:
+        work = work_near(work, pyramid.region, scanner.window)
     pixels = pyramid.pixels(work.octaves)
     batches = work.batches if all(pyramid.shape) else []
     counts: list[int] = []

@@ -4,21 +4,23 @@ import copy
 import functools
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from vj.detection.named_classes import class_called, thresholds_over
 from vj.detection.pipelines import Pipeline, pipeline_for
 from vj.detection.plans import PLANS
 from vj.detection.pyramid import Pyramid
 from vj.detection.scanner import Scanner
+from vj.detection.zones import Region
 from vj.errors import NEEDS_COLOUR, GreyPictureWarning
 from vj.formats.config_yaml import load_config
 from vj.formats.files import PathLike
-from vj.formats.images import Pixels
+from vj.formats.images import AnyImage, Pixels, as_image
 from vj.formats.model_files import DEFAULT_MODEL, load_model
 from vj.model.cascade import Cascade
 from vj.model.config import Config
@@ -28,7 +30,7 @@ from vj.model.scan_settings import DEFAULT_PRESET, ScanSettings, Thresholds, che
 from vj.parallel import Workers
 
 if TYPE_CHECKING:
-    from vj.detection.streams import ScannedFrame
+    from vj.detection.many import ScannedFrame
 
 
 def warning_if_grey(found: Detections) -> Detections:
@@ -77,9 +79,21 @@ class Detector:
         self._resolve(arguments.over(load_config(config).scan_settings(preset)))
         self._workers = Workers(jobs)
 
-    def detect(self, image: Pixels | PathLike) -> Detections:
-        """`image` is a uint8 grey or BGR array, or a path."""
-        return warning_if_grey(self.detect_in(Pyramid.of(image, self.needs_colour)))
+    def detect(self, image: AnyImage, *, rgb: bool = False) -> Detections:
+        """`image` is a path, a PIL image, or a uint8 array: grey, BGR as cv2 gives it, or with `rgb=True` RGB."""
+        return warning_if_grey(self.detect_near(as_image(image, self.needs_colour, rgb), None))
+
+    def detect_all(self, images: Iterable[AnyImage], *, rgb: bool = False) -> Iterator[Detections]:
+        """The same for many pictures, in their order, on all of the detector's threads."""
+        from vj.detection.many import scan_all
+
+        return scan_all(self, images, rgb, self.jobs)
+
+    def detect_near(self, pixels: Pixels, region: Region | None) -> Detections:
+        """In a grey or BGR array. What lies far from the `region` is not scanned."""
+        pyramid = Pyramid.of(pixels, self.needs_colour)
+        pyramid.region = region
+        return self.detect_in(pyramid)
 
     def detect_in(self, pyramid: Pyramid) -> Detections:
         """The same for a picture that other detectors may scan too."""
@@ -88,23 +102,27 @@ class Detector:
 
     def stream(self, source: PathLike, track: bool = False) -> Iterator["ScannedFrame"]:
         """The frames of a video file, camera:N, pipe:, a named pipe or a network address, each with its objects."""
-        from vj.detection.streams import scan_stream
+        from vj.detection.many import scan_stream
 
-        return scan_stream(self.detect, str(source), track)
+        return scan_stream(self, str(source), track)
 
     def reported(self, found: Detections) -> Detections:
         """Those of the pipeline's objects that score enough, best first."""
         is_kept = np.minimum(found.boxes[:, 2], found.boxes[:, 3]) > 0
         is_kept &= found.neighbours > (self._settings.min_neighbors or 0)
-        is_kept &= found.scores >= (-math.inf if self.threshold is None else self.threshold)
-        if by_class := self.class_thresholds:
-            is_kept &= found.scores >= np.array([by_class[label] for label in found.labels])
+        is_kept &= self.score_enough(found.scores, found.labels)
         if self._classes != self._model.classes:
             is_kept &= np.isin(found.labels, self._classes)
         order = found.order()
-        return found.pick(order[is_kept[order]])
+        return found.pick(order[is_kept[order]], classes=self._model.classes)
 
-    def with_settings(self, **settings: float | str) -> "Detector":
+    def score_enough(self, scores: NDArray[np.float64], labels: NDArray[Any]) -> NDArray[np.bool_]:
+        """Whether each reaches its class's threshold."""
+        if by_class := self.class_thresholds:
+            return scores >= np.array([by_class[label] for label in labels])
+        return scores >= (-math.inf if self.threshold is None else self.threshold)
+
+    def with_settings(self, **settings: Any) -> "Detector":
         """A detector with some scan settings changed. It shares the prepared model, so it is cheap to make."""
         other = copy.copy(self)
         other._resolve(checked_settings(**settings).over(self._given))
@@ -130,6 +148,11 @@ class Detector:
     def model(self) -> Model:
         """As it was loaded."""
         return self._model
+
+    @property
+    def jobs(self) -> int:
+        """Its number of threads."""
+        return self._workers.jobs
 
     @property
     def classes(self) -> tuple[str, ...]:

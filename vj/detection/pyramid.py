@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from vj.detection.levels import Octave, room_for_octaves, stack_octaves, with_halvings
+from vj.detection.zones import Region
 from vj.formats.files import PathLike
 from vj.formats.images import Pixels, as_bgr, as_image, as_planes, grey_of
 from vj.kernels.octaves import split_colours
@@ -26,6 +27,8 @@ class Pyramid:
         self.shape = image.shape[:2]
         self.has_colour = image.ndim == 3
         """A grey cascade reads only the first of the three planes."""
+        self.region: Region | None = None
+        """If it is set, objects whose centres lie elsewhere need not be found."""
         self._image = image
         self._is_bgr = is_bgr
         self._stacked: Pixels | None = None

@@ -1,8 +1,7 @@
 """Several models, angles and the mirror image in one run, merged."""
 
-import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -10,9 +9,9 @@ from vj.detection.detector import Detector, warning_if_grey
 from vj.detection.pyramid import Pyramid
 from vj.detection.suppression import NESTED, SAME_OBJECT, suppressors_of
 from vj.detection.turning import parse_angles, turned, turned_back
+from vj.detection.zones import Region
 from vj.errors import SettingError
-from vj.formats.files import PathLike
-from vj.formats.images import Pixels, as_planes
+from vj.formats.images import AnyImage, Pixels, as_image, as_planes
 from vj.model.boxes import clipped
 from vj.model.detections import Detections
 
@@ -36,17 +35,17 @@ class Sweep:
         self.votes = votes
         self.angles = tuple(dict.fromkeys(round(180 - (180 - angle) % 360, 6) for angle in angles))
 
+    def with_detectors(self, detectors: Iterable[Detector]) -> "Sweep":
+        """The same sweep, with others in the places of its detectors."""
+        return Sweep(list(detectors), mirror=self.mirror, angles=self.angles, votes=self.votes)
+
     def with_settings(self, **settings: float | str) -> "Sweep":
         """With those scan settings changed in every detector."""
-        other = copy.copy(self)
-        other.detectors = tuple(detector.with_settings(**settings) for detector in self.detectors)
-        return other
+        return self.with_detectors(detector.with_settings(**settings) for detector in self.detectors)
 
     def with_jobs(self, jobs: int | None) -> "Sweep":
         """The same sweep on another number of threads."""
-        other = copy.copy(self)
-        other.detectors = tuple(detector.with_jobs(jobs) for detector in self.detectors)
-        return other
+        return self.with_detectors(detector.with_jobs(jobs) for detector in self.detectors)
 
     @property
     def needs_colour(self) -> bool:
@@ -66,20 +65,31 @@ class Sweep:
         first, *others = (detector.class_thresholds for detector in self.detectors)
         return first if all(other == first for other in others) else {}
 
-    def detect(self, image: Pixels | PathLike) -> Detections:
-        """`image` is a uint8 grey or BGR array, or a path."""
-        planes = as_planes(image, self.needs_colour)
-        found = Detections.joined(list(self._found_in_each_view(planes)))
+    def detect(self, image: AnyImage, *, rgb: bool = False) -> Detections:
+        """As `Detector.detect`."""
+        return warning_if_grey(self.detect_near(as_image(image, self.needs_colour, rgb), None))
+
+    def detect_all(self, images: Iterable[AnyImage], *, rgb: bool = False) -> Iterator[Detections]:
+        """As `Detector.detect_all`."""
+        from vj.detection.many import scan_all
+
+        return scan_all(self, images, rgb, self.detectors[0].jobs)
+
+    def detect_near(self, pixels: Pixels, region: Region | None) -> Detections:
+        """As `Detector.detect_near`. Turned and mirrored views are scanned whole."""
+        planes = as_planes(pixels, self.needs_colour)
+        found = Detections.joined(list(self._found_in_each_view(planes, region)))
         centres = found.boxes[:, :2] + found.boxes[:, 2:] / 2
         is_inside = ((centres >= 0.5) & (centres <= np.subtract(planes.shape[1::-1], 0.5))).all(axis=1)
         best = self._elected(_one_for_each_model(found.pick(is_inside).best_first()))
-        return warning_if_grey(best.replace(boxes=clipped(best.boxes, planes.shape)))
+        return best.replace(boxes=clipped(best.boxes, planes.shape))
 
-    def _found_in_each_view(self, planes: Pixels) -> Iterator[Detections]:
+    def _found_in_each_view(self, planes: Pixels, region: Region | None) -> Iterator[Detections]:
         for angle in self.angles if planes.size else ():
             upright = turned(planes, angle)
             for is_mirrored in (False, True) if self.mirror else (False,):
                 pyramid = Pyramid(upright[:, ::-1] if is_mirrored else upright)
+                pyramid.region = None if angle or is_mirrored else region
                 for number, detector in enumerate(self.detectors):
                     found = detector.detect_in(pyramid)
                     yield found.replace(

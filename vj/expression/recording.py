@@ -10,7 +10,7 @@ from typing import IO, Self
 
 from vj.batch.listing import Listing
 from vj.batch.runner import FileEnd, Job, run
-from vj.batch.sinks import Copies, writing_copy
+from vj.batch.sinks import MarkedCopies, writing_copy
 from vj.errors import SettingError, VjError
 from vj.expression.analysis import Movement, Reading
 from vj.expression.display import draw_movement, draw_points
@@ -66,7 +66,7 @@ def points_job(
     """Find the points of the `face`th largest face in each picture, and draw them in the folder `draw`."""
     if draw is None:
         return Job(_NthFace(finder, face))
-    return Job(_NthFace(finder, face), (Copies.claim(outputs, draw, FolderKind.DRAWN, inputs, _draw_points),))
+    return Job(_NthFace(finder, face), (MarkedCopies.claim(outputs, draw, FolderKind.DRAWN, inputs, _draw_points),))
 
 
 def _draw_points(image: Pixels, points: Points | None) -> Pixels:

@@ -1,19 +1,31 @@
 """The one record of what was found in a picture."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 _FOR_EACH = ("boxes", "scores", "labels", "angles", "models", "neighbours", "tracks")
+_MOST_SHOWN = 10
 
 
-@dataclass(frozen=True)
+class Detection(NamedTuple):
+    """One object."""
+
+    box: tuple[int, int, int, int]
+    """x, y, width and height."""
+    score: float
+    label: str
+    track: int
+    """Its number through a video, or 0 if it is not tracked."""
+
+
+@dataclass(frozen=True, repr=False)
 class Detections:
-    """The objects in one picture. A detector gives them best first."""
+    """The objects in one picture. A detector gives them best first. They can be indexed and masked like an array."""
 
     boxes: NDArray[Any]
     """(N, 4): x, y, width and height. A detector's are int32, and lie inside the picture."""
@@ -33,6 +45,8 @@ class Detections:
     learners_evaluated: int = 0
     lacked_colour: bool = False
     """Whether the model needs colour, and the picture was grey."""
+    classes: tuple[str, ...] = ()
+    """All that the model knows, in its order."""
 
     @classmethod
     def of(
@@ -73,18 +87,69 @@ class Detections:
             windows=sum(part.windows for part in parts),
             learners_evaluated=sum(part.learners_evaluated for part in parts),
             lacked_colour=any(part.lacked_colour for part in parts),
+            classes=tuple(dict.fromkeys(name for part in parts for name in part.classes)),
         )
 
     def __len__(self) -> int:
         return len(self.scores)
 
+    def __iter__(self) -> Iterator[Detection]:
+        boxes = (tuple(box) for box in self.boxes.tolist())
+        return map(Detection, boxes, self.scores.tolist(), self.labels.tolist(), self.tracks.tolist())
+
+    @overload
+    def __getitem__(self, chosen: int | np.integer) -> Detection: ...
+
+    @overload
+    def __getitem__(self, chosen: NDArray[Any] | list[int] | list[bool] | slice) -> "Detections": ...
+
+    def __getitem__(self, chosen: Any) -> "Detection | Detections":
+        if isinstance(chosen, int | np.integer):
+            return next(iter(self.pick(np.array([chosen]))))
+        return self.pick(chosen)
+
+    def __repr__(self) -> str:
+        from tabulate import tabulate
+
+        lines = [f"{len(self):,} detection{'' if len(self) == 1 else 's'}"]
+        if len(self):
+            lines.append(tabulate(self[:_MOST_SHOWN].rows(), "keys", "plain", ".3f"))
+        if len(self) > _MOST_SHOWN:
+            lines.append(f"and {len(self) - _MOST_SHOWN:,} more")
+        return "\n".join(lines)
+
+    @property
+    def xyxy(self) -> NDArray[Any]:
+        """(N, 4): left, top, right and bottom."""
+        return np.hstack([self.boxes[:, :2], self.boxes[:, :2] + self.boxes[:, 2:]])
+
+    @property
+    def class_numbers(self) -> NDArray[np.intp]:
+        """(N,): each label's place in `classes`. What has no label comes after them all."""
+        numbers = {name: number for number, name in enumerate(self.classes)}
+        return np.array([numbers.get(label, len(numbers)) for label in self.labels], np.intp)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each object, as pandas.DataFrame takes them. Tracked objects also have a `track`."""
+        return [
+            dict(zip(("x", "y", "width", "height"), thing.box, strict=True), score=thing.score, label=thing.label)
+            | ({"track": thing.track} if thing.track else {})
+            for thing in self
+        ]
+
+    def draw(self, image: Any, *, rgb: bool = False) -> Any:
+        """A copy of the picture with the boxes on it: an array for an array, and else a PIL image."""
+        from vj.batch.drawing import drawn_like
+
+        return drawn_like(image, self, rgb)
+
     def replace(self, **changes: Any) -> "Detections":
         """The same, with some fields changed."""
         return dataclasses.replace(self, **changes)
 
-    def pick(self, chosen: NDArray[np.bool_] | NDArray[np.intp] | slice) -> "Detections":
-        """Some of them, by a mask, by their numbers or by a slice."""
-        return Detections(**vars(self) | {name: getattr(self, name)[chosen] for name in _FOR_EACH})
+    def pick(self, chosen: NDArray[np.bool_] | NDArray[np.intp] | slice, **changes: Any) -> "Detections":
+        """Some of them, by a mask, by their numbers or by a slice, and with some fields changed."""
+        return Detections(**vars(self) | {name: getattr(self, name)[chosen] for name in _FOR_EACH} | changes)
 
     def order(self) -> NDArray[np.intp]:
         """Their numbers, from the best score down. Equal scores keep their order."""

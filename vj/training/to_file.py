@@ -61,7 +61,7 @@ def train_to_file(
 
         try:
             model = train(
-                folder,
+                dataset_folder.open_dataset(folder),
                 config=config,
                 seed=seed,
                 jobs=jobs,

@@ -1,7 +1,11 @@
-"""Train a model from a prepared data set: cascades with a verifier where that can be, and else a plain cascade."""
+"""Train a model: cascades with a verifier where that can be, and else a plain cascade."""
 
+import contextlib
 import math
+import os
+import tempfile
 import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +14,11 @@ import numpy as np
 from msgspec.structs import replace
 
 import vj
+from vj.dataset.preparation import Sources, prepare
 from vj.errors import SettingError, VjError
 from vj.evaluation.fingerprints import remember_pictures
 from vj.formats.config_yaml import load_config
-from vj.formats.dataset_folder import IGNORED, Dataset, open_dataset
+from vj.formats.dataset_folder import IGNORED, POSITIVES, Dataset, open_dataset
 from vj.formats.files import PathLike
 from vj.model.config import Config
 from vj.model.model import Model
@@ -31,8 +36,10 @@ _CROPPED = 0.85
 
 
 def train(
-    dataset: Dataset | PathLike,
+    dataset: Dataset | Sources,
+    backgrounds: Sources | None = None,
     *,
+    label: str | Sequence[str] | None = None,
     config: Config | PathLike | None = None,
     seed: int = 0,
     jobs: int | None = None,
@@ -45,6 +52,9 @@ def train(
 ) -> Model:
     """Train a model. The same data, config and seed give the same one for any number of jobs.
 
+    `dataset` is labelled pictures, as `--positives` takes them, with any `backgrounds` and the only `label` to learn.
+    It may also be what `prepare` has made of those, or its folder.
+
     Every round is saved to the file `checkpoint`, and a training that finds that file goes on from it if it is
     of the same job. A checkpoint of another job is an error, and with `resume` so is a damaged one.
     A training with `minutes` records the config that gives the same model again.
@@ -54,12 +64,10 @@ def train(
     """
     deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
     config = with_trunk_chosen(load_config(config), pretrained, trunk)
-    dataset = dataset if isinstance(dataset, Dataset) else open_dataset(dataset)
-    job = {"seed": seed, "config": config, "data": dataset.summary()}
-    saved = Checkpoint(Path(checkpoint), job, dataset) if checkpoint else None
-    so_far = _work_so_far(saved, resume, progress)
-
-    with Workers(jobs) as workers:
+    with _prepared(dataset, backgrounds, label, config, jobs, progress) as dataset, Workers(jobs) as workers:
+        job = {"seed": seed, "config": config, "data": dataset.summary()}
+        saved = Checkpoint(Path(checkpoint), job, dataset) if checkpoint else None
+        so_far = _work_so_far(saved, resume, progress)
         shared: dict[str, Any] = {"seed": seed, "deadline": deadline, "workers": workers, "progress": progress}
         if isinstance(so_far, State) or not _takes_a_verifier(dataset, config):
             state = so_far if isinstance(so_far, State) else State()
@@ -70,8 +78,28 @@ def train(
             trained = train_verified(dataset, config, saved=saved, so_far=so_far, trunk=found, **shared)
             progress.say("\n".join(verifier_advice(dataset, trained.precisions, trained.checked_objects)))
             model, record = trained.model, {"config": trained.config, **trained.record}
-    record = {"vj": vj.__version__, **job, **record, "pictures": remember_pictures(dataset)}
+        record = {"vj": vj.__version__, **job, **record, "pictures": remember_pictures(dataset)}
     return replace(model, training=msgspec.json.decode(msgspec.json.encode(record)))
+
+
+@contextlib.contextmanager
+def _prepared(
+    data: Dataset | Sources,
+    backgrounds: Sources | None,
+    label: str | Sequence[str] | None,
+    config: Config,
+    jobs: int | None,
+    progress: Progress,
+) -> Iterator[Dataset]:
+    if isinstance(data, str | os.PathLike) and Path(data, POSITIVES).exists():
+        data = open_dataset(data)
+    if isinstance(data, Dataset):
+        if backgrounds or label:
+            raise SettingError("a prepared data set has its backgrounds and classes already; give those to prepare")
+        yield data
+        return
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        yield prepare(data, backgrounds, folder, label=label, config=config, jobs=jobs, progress=progress)
 
 
 def with_trunk_chosen(config: Config, pretrained: bool | None, trunk: PathLike | None) -> Config:

@@ -1,7 +1,6 @@
 """Write detections to one file as they come. A new format is one class, listed in `WRITERS`."""
 
 import abc
-import collections
 import json
 import os
 import re
@@ -27,8 +26,7 @@ class Writer(abc.ABC):
     def write(self, result: FrameResult[Detections]) -> None:
         """Write one frame's detections."""
 
-    @abc.abstractmethod
-    def finish(self) -> None:
+    def finish(self) -> None:  # noqa: B027 - many writers have nothing to add
         """Write what comes after the last."""
 
 
@@ -63,20 +61,6 @@ class CsvWriter(FileWriter):
                 if column in row:
                     row[column] = escape(row[column])
             self._table.write(list(row.values()))
-
-
-class CountsWriter(FileWriter):
-    """A row for each frame, and a column for each class."""
-
-    def __init__(self, file: IO[str], contents: Contents) -> None:
-        super().__init__(file, contents)
-        place = ["image", "frame"] if contents.has_frames else ["image"]
-        self._table = TableWriter(file, [*place, *map(label_as_text, contents.class_numbers)])
-
-    def _write(self, result: FrameResult[Detections]) -> None:
-        counts = collections.Counter(self._contents.classes_of(result.found))
-        place = [as_text(result.path), result.number] if self._contents.has_frames else [as_text(result.path)]
-        self._table.write([*place, *(counts[name] for name in self._contents.class_numbers)])
 
 
 class JsonLinesWriter(FileWriter):

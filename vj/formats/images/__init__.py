@@ -1,6 +1,6 @@
 """Picture files and arrays, as upright 8-bit pixels."""
 
-from vj.formats.images.planes import Pixels, as_bgr, as_image, as_planes, grey_of
+from vj.formats.images.planes import AnyImage, Pixels, as_bgr, as_image, as_planes, grey_of
 from vj.formats.images.reading import (
     SUFFIXES,
     find_images,
@@ -16,6 +16,7 @@ from vj.formats.images.writing import encode_image, write_figure
 
 __all__ = [
     "SUFFIXES",
+    "AnyImage",
     "Pixels",
     "as_bgr",
     "as_image",

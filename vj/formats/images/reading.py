@@ -148,10 +148,7 @@ class PictureFile:
         if self._has_deep_colour():
             samples = decoded_by_opencv(self._data())
             return image_of(samples[..., :3], samples[..., 3] if samples.shape[2] == 4 else None)
-        if image.mode.startswith(("I", "F")):
-            return image_of(np.atleast_3d(np.asarray(image)))
-        image.load()
-        return image
+        return _in_bytes(image)
 
     def _has_deep_colour(self) -> bool:
         """Pillow would keep only the top 8 bits of it, which a 12-bit camera leaves almost empty."""
@@ -163,6 +160,22 @@ class PictureFile:
     def _data(self) -> bytes:
         self._file.seek(0)
         return self._file.read()
+
+
+def _in_bytes(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        return image_of(np.atleast_3d(np.asarray(image)))
+    image.load()
+    return image
+
+
+def pixels_of(image: Image.Image, colour: bool) -> Pixels:
+    """Grey or BGR, of a picture that the user has opened. It is taken as it lies, whatever its EXIF says."""
+    require_size(*image.size)
+    if not image.width or not image.height:
+        return np.empty((image.height, image.width), np.uint8)
+    with _decoding(getattr(image, "filename", "") or "the image"):
+        return Page(_in_bytes(image), None).pixels(colour)
 
 
 def _exif_orientation(image: Image.Image) -> object:

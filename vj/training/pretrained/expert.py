@@ -14,7 +14,7 @@ from vj.detection.consultation import Opinions, ask, doubtful, joined
 from vj.detection.network import Inference
 from vj.detection.pyramid import Pyramid
 from vj.kernels.merging import SCORE
-from vj.kernels.verdicts import NEAR, Verdicts
+from vj.kernels.verdicts import FIRST_CLASS, Verdicts
 from vj.model.boxes import overlaps
 from vj.model.network import Network
 from vj.model.verifier import Consulting, Expert
@@ -32,7 +32,7 @@ from vj.training.verifier.scoring import Scores
 _CROPS_A_STEP = 30
 _HEAD_STEPS_A_STEP = 0.5
 """The expert's work grows with the judge's steps."""
-_MILDER = {"colour": 0.5, "occlusion_share": 0.1, "background_share": 0.3, "blend_share": 0.0}
+_MOST_AUGMENTATION = {"colour": 0.5, "occlusion_share": 0.1, "blend_share": 0.0}
 """The trunk's features already ignore much that the judge must be taught to."""
 _SPARE_BOXES = 4
 _BOXES_AN_OBJECT = 4
@@ -47,10 +47,7 @@ _SAYS = (0.5, 0.85)
 _LEAST_GAIN = 0.003
 _FLAWLESS = 0.98
 _FEWEST_TO_DECIDE = 20
-_SURE_LEVELS = (0.9, 0.8, 0.7, 0.6, 0.5)
-_LEAST_SURE_OF_FEW = 0.7
-_LOSS_FOR_SPEED = 0.004
-"""Of held-out average precision."""
+_SURE_LEVELS = (0.6, 0.7, 0.8, 0.9)
 
 
 class Outcome(NamedTuple):
@@ -88,7 +85,8 @@ class ExpertTrainer:
             opinions |= self._opinions(network, fold, rules)
 
         if self._held_out and opinions.keys() >= set(self._held_out):
-            rules = self._thrifty(opinions, replace(rules, say=self._best_say(opinions, rules)))
+            rules = replace(rules, sure=self._sure_level(learned))
+            rules = replace(rules, say=self._best_say(opinions, rules))
         if not rules.say:
             return Outcome(None, self._scores(self._held_out, opinions, rules), self._held_out_objects)
         network = self._heads.trained(features, np.arange(len(features.values)), self._steps, rng)
@@ -121,8 +119,9 @@ class ExpertTrainer:
         boxes = HardBoxes(groups[:, :4].astype(np.float32).repeat(2, axis=0), errors.astype(np.float32).repeat(2))
         counts = np.zeros(len(learned), np.intp)
         counts[self._numbers] = [len(found) for found in self._groups.values()]
-        milder = replace(self._recipe, augmentation=replace(self._recipe.augmentation, **_MILDER))
-        sampler = Sampler(learned, counts, self._numbers, milder)
+        usual = self._recipe.augmentation
+        milder = replace(usual, **{name: min(getattr(usual, name), most) for name, most in _MOST_AUGMENTATION.items()})
+        sampler = Sampler(learned, counts, self._numbers, replace(self._recipe, augmentation=milder))
         count = min(_CROPS_A_STEP * self._recipe.steps, self._recipe.most_features)
         return self._heads.features(sampler, boxes, count, rng)
 
@@ -150,19 +149,19 @@ class ExpertTrainer:
 
         return dict(zip(numbers, self._workers.map(ask_about, numbers), strict=True))
 
-    def _thrifty(self, opinions: dict[int, Opinions], rules: Consulting) -> Consulting:
-        """The rules with fewer looks, as far as held-out pictures show that those add next to nothing."""
-        if not rules.say or self._held_out_objects < _FEWEST_TO_DECIDE:
-            return rules
-        least = self._scores(self._held_out, opinions, rules).steady - _LOSS_FOR_SPEED
-        are_enough = self._held_out_objects >= _ENOUGH_OBJECTS
-        for level in (level for level in _SURE_LEVELS if are_enough or level >= _LEAST_SURE_OF_FEW):
-            if self._scores(self._held_out, opinions, replace(rules, sure=level)).steady < least:
-                break
-            rules = replace(rules, sure=level)
-        one_look = replace(rules, least_near=1)
-        is_as_good = are_enough and self._scores(self._held_out, opinions, one_look).steady >= least - _LOSS_FOR_SPEED
-        return one_look if is_as_good else rules
+    def _sure_level(self, learned: Sequence[LabelledPicture]) -> float:
+        """The lowest above which the judge is hardly ever wrong on held-out pictures, so the expert can be spared."""
+        sureness, are_right = [], []
+        for number in self._held_out:
+            groups, picture = self._groups[number], learned[number]
+            is_same_class = groups[:, FIRST_CLASS:].argmax(axis=1)[:, None] == picture.classes
+            sureness += (groups[:, SCORE] * groups[:, FIRST_CLASS:].max(axis=1)).tolist()
+            are_right += ((overlaps(groups[:, :4], picture.boxes) >= 0.5) & is_same_class).any(axis=1).tolist()
+        for level in _SURE_LEVELS:
+            above = [is_right for sure, is_right in zip(sureness, are_right, strict=True) if sure >= level]
+            if len(above) >= _FEWEST_TO_DECIDE and np.mean(above) >= _FLAWLESS:
+                return level
+        return 1
 
     def _best_say(self, opinions: dict[int, Opinions], rules: Consulting) -> float:
         """0 if the expert does not help. Few objects can show that only where the judge leaves nothing to gain."""
@@ -185,7 +184,6 @@ class ExpertTrainer:
             if not self._pictures[number].held_out:
                 return joined(groups, opinions[number], 1, same_object)
             asked, first, last = opinions[number]
-            last = np.where(first[:, [NEAR]] >= rules.least_near, last, first)
             is_asked = doubtful(groups[asked], rules)
             return joined(groups, Opinions(asked[is_asked], first[is_asked], last[is_asked]), rules.say, same_object)
 

@@ -24,7 +24,7 @@ from vj.training.verifier.planning import has_tiny_objects
 from vj.training.verifier.recipe import JUDGE, OUTPUTS, Recipe
 from vj.training.verifier.sampling import HardBoxes, Sampler
 
-_DESIGN = replace(JUDGE, crop=(96, 96), context=0.15, jitter=0.33, correction_share=0.5)
+_DESIGN = replace(JUDGE, crop=(96, 96), context=0.2, jitter=0.27, correction_share=0.5)
 """Its crops and their mixture. Crops of 64 pixels keep only half of the gain, unless the objects are tiny."""
 _TINY_DESIGN = replace(_DESIGN, crop=(64, 64))
 _RATE = 0.05

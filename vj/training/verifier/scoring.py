@@ -42,11 +42,6 @@ class Scores:
         return float(np.nanmean(self.average_precisions))
 
     @property
-    def steady(self) -> float:
-        """Half way from that to the average precision of all objects together, which a rare class cannot sway."""
-        return (self.mean + self._pooled.average_precision) / 2
-
-    @property
     def thresholds(self) -> Array:
         """For each class, about the threshold with the best F1 score. Rare classes lean on that of all classes."""
         common = _cautious_threshold(self._pooled, EXPECTED_THRESHOLD)

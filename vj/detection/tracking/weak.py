@@ -1,0 +1,47 @@
+"""Detections below their thresholds, which may carry a track through the frames in which its object is unclear."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vj.detection.detector import Detector
+from vj.detection.sweep import Finder, as_sweep
+from vj.model.detections import Detections
+
+_THRESHOLD_SHARE = 0.4
+
+
+def with_lower_thresholds(finder: Finder, share: float = _THRESHOLD_SHARE) -> Finder:
+    """Each is that share of what it was."""
+    if not isinstance(finder, Detector):
+        return finder.with_detectors([_lowered(detector, share) for detector in finder.detectors])
+    return _lowered(finder, share)
+
+
+def _lowered(detector: Detector, share: float) -> Detector:
+    def lower(threshold: float | None) -> float | str:
+        return "none" if threshold is None or threshold == -np.inf else min(threshold, share * threshold)
+
+    by_class = {name: lower(threshold) for name, threshold in detector.class_thresholds.items()}
+    return detector.with_settings(threshold=by_class or lower(detector.threshold))
+
+
+@dataclass(frozen=True)
+class Sureness:
+    """Tells a finder's own detections from those that lower thresholds have added."""
+
+    finder: Finder
+
+    def sort(self, found: Detections) -> tuple[Detections, NDArray[np.bool_]]:
+        """The detections, without weak ones that are only other classes for a better one's box; and which are sure."""
+        is_sure = np.zeros(len(found), bool)
+        for number, detector in enumerate(as_sweep(self.finder).detectors):
+            is_own = found.models == number
+            is_sure[is_own] = detector.score_enough(found.scores[is_own], found.labels[is_own])
+        if is_sure.all():
+            return found, is_sure
+        first_with = {box.tobytes(): number for number, box in reversed(list(enumerate(found.boxes)))}
+        is_kept = is_sure.copy()
+        is_kept[list(first_with.values())] = True
+        return found.pick(is_kept), is_sure[is_kept]
