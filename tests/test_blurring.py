@@ -7,7 +7,10 @@ import pytest
 from PIL import Image
 
 import vj
-from vj.batch.blurring import blur_boxes, bridged, wary
+from vj.batch.blurring import blur_boxes
+from vj.detection.hiding.evidence import hidden_in_video
+from vj.detection.hiding.wary import WaryFinder
+from vj.formats.frames import Frame, read_frames
 from vj.formats.video.writing import writing_video
 
 
@@ -17,24 +20,95 @@ def detail(pixels):
 
 def test_the_box_and_the_head_around_it_keep_no_detail(rng):
     noise = rng.integers(0, 256, (200, 200, 3), np.uint8)
-    blurred = blur_boxes(noise, np.array([[80.0, 80, 40, 40]]))
+    blurred = blur_boxes(noise, vj.Detections.of([80, 80, 40, 40], [1]))
     assert blurred[80:120, 80:120].std() < 5 and blurred[71:80, 94:106].std() < 5
     assert (blurred[140:] == noise[140:]).all()
 
 
 def test_blurring_looks_harder_than_a_listing_unless_told_otherwise():
-    harder = wary(vj.Detector("face", "fast", min_size=50))
+    harder = WaryFinder(vj.Detector("face", "fast", min_size=50)).eager
     assert (harder.preset, harder.settings.min_size) == ("thorough", 50)
     assert harder.threshold < vj.Detector("face", "thorough").threshold
-    assert wary(vj.Detector("face", threshold=99)).threshold == 99
+    assert WaryFinder(vj.Detector("face", threshold=99)).eager.threshold == 99
 
 
-def test_missed_frames_take_boxes_from_before_and_after():
-    seen, nothing = np.array([[10.0, 10, 20, 20]]), np.empty((0, 4))
-    for frames, missed in (([seen, nothing, nothing], 2), ([nothing, nothing, seen], 0)):
-        [[x, y, width, height]] = bridged(frames, missed)
-        assert x < 10 and y < 10 and x + width > 30 and y + height > 30
-    assert bridged([seen, seen + 1, seen], 1).tolist() == (seen + 1).tolist()
+def hidden_boxes(rng, strengths, cut_at=99):
+    """A patch of a scene moves 6 pixels a frame, and is found with those strengths, or at 0 is not."""
+    scenes = [cv2.GaussianBlur(rng.integers(0, 256, (200, 700), np.uint8), (0, 0), 3) for _ in range(2)]
+    frames = []
+    for number, strength in enumerate(strengths):
+        found = vj.Detections.of([250 - 6 * number, 80, 40, 40], [strength])[: bool(strength)]
+        pixels = scenes[number >= cut_at][:, 6 * number :][:, :400].copy()
+        frames.append((Frame(number, pixels), found, found.scores, None))
+    return [found.boxes.tolist() for found, _ in hidden_in_video(frames)]
+
+
+def test_a_sure_object_is_followed_both_ways_up_to_a_cut(rng):
+    boxes = hidden_boxes(rng, [0] * 10 + [1.2, 0, 0, 1.4] + [0] * 20, cut_at=28)
+    assert np.abs(np.vstack(boxes[:28]) - [[250 - 6 * number, 80, 40, 40] for number in range(28)]).max() <= 6
+    assert not any(boxes[28:])
+
+
+def test_evidence_adds_up_and_a_flicker_is_dropped(rng):
+    assert all(hidden_boxes(rng, [0.9] * 12))
+    assert not any(hidden_boxes(rng, [0] * 5 + [1.2] + [0] * 6))
+    assert hidden_boxes(rng, [1.05]) == [[[250, 80, 40, 40]]]
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_picture_on_its_side(run, astronaut, turns):
+    cv2.imwrite("a.png", np.rot90(astronaut, turns))
+    run("detect", "a.png", "--blur", "out")
+    face = np.s_[80:160, 185:265]
+    assert detail(np.rot90(cv2.imread("out/a.png"), -turns)[face]) < 0.1 * detail(astronaut[face])
+
+
+def test_a_face_that_is_wider_than_the_picture(run, astronaut):
+    cv2.imwrite("a.png", close_up := astronaut[85:165, 190:260])
+    run("detect", "a.png", "--blur", "out")
+    assert detail(cv2.imread("out/a.png")) < 0.1 * detail(close_up)
+
+
+@pytest.mark.parametrize("table", ["found.csv", "found.jsonl", "found.json"])
+def test_the_table_lists_exactly_what_was_hidden(run, astronaut, table):
+    with writing_video(Path("clip.mp4"), "clip.mp4") as append:
+        for number in range(8):
+            append(np.ascontiguousarray(astronaut[:256, 20 * number :][:, :256]), None)
+    cv2.imwrite("a.png", astronaut)
+    run("detect", "clip.mp4", "a.png", "--blur", "first", "-o", table)
+    run("detect", "clip.mp4", "a.png", "--blur", "second", "--boxes", table)
+    for name in ("clip.mp4", "a.png"):
+        original, first, second = (
+            [frame.pixels for frame in read_frames(f"{folder}/{name}", True)] for folder in (".", "first", "second")
+        )
+        assert np.array_equal(first, second) and not np.array_equal(first, original)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,x,y,width,height,score\na.png,300,300,80,80,\n",
+        "\ufeffImage;X;Y;Width;Height;Score;Frame\r\n\r\nphotos\\a.png;300;300;80;80;0,5;\r\n",
+        "filename,xmin,ymin,xmax,ymax,class\na.png,300,300,380,380,plate\n",
+    ],
+)
+def test_given_boxes_take_the_place_of_the_model(run, astronaut, text):
+    cv2.imwrite("a.png", astronaut)
+    Path("boxes.csv").write_bytes(text.encode())
+    run("detect", "a.png", "--boxes", "boxes.csv", "--blur", "out")
+    copy = cv2.imread("out/a.png")
+    assert (copy[:250] == astronaut[:250]).all() and detail(copy[300:380, 300:380]) < 0.1 * detail(
+        astronaut[300:380, 300:380]
+    )
+
+
+def test_boxes_that_would_hide_nothing_are_refused(run, astronaut):
+    for name in ("a.png", "other.png"):
+        cv2.imwrite(name, astronaut)
+    for name, message in (("b.png", "boxes.csv:2"), ("other.png", "other files")):
+        Path("boxes.csv").write_text(f"image,x,y,width,height,score\n{name},1,1,50,50,1\n")
+        assert message in run("detect", "a.png", "--boxes", "boxes.csv", "--blur", "out", code=1).stderr
+    assert "place of a model" in run("detect", "a.png", "--boxes", "boxes.csv", "--model", "face", code=2).stderr
 
 
 def test_a_face_stays_hidden_in_frames_where_it_cannot_be_found(run, astronaut):

@@ -16,7 +16,6 @@ import subprocess
 import sys
 import threading
 import time
-import tracemalloc
 from pathlib import Path
 
 import av
@@ -28,9 +27,6 @@ from platforms import IS_WINDOWS
 
 import vj
 from vj.batch.live import stopped_by_signals
-from vj.batch.tallies import TrackCountsWriter
-from vj.detection.tracking import LONGEST_GAP, Tracker
-from vj.formats.detections.records import Contents, FrameResult
 from vj.formats.video import connections, live, web
 from vj.formats.video.addresses import without_secrets
 
@@ -511,44 +507,3 @@ def test_a_camera_that_fails_keeps_its_rows(run, monkeypatch):
     assert "gives no frames" in result.output
     assert openers[0] is threading.current_thread()  # macOS needs that.
     assert frames_in(Path("found.csv").read_text())[-1] == frames_in(Path("counts.csv").read_text())[-1] == 2
-
-
-def follow(tracker, number, *boxes, labels=None):
-    return tracker.follow(vj.Detections.of(boxes, [1] * len(boxes), labels=labels), number, (1000, 1000))
-
-
-def test_objects_keep_their_numbers_through_gaps_and_a_crossing():
-    tracker = Tracker()
-    for number in range(60):
-        boxes = [(10 + 8 * number, 100, 40, 40), (490 - 8 * number, 110, 40, 40)]
-        seen = boxes[:1] if 10 <= number < 18 else boxes
-        assert follow(tracker, number, *seen).tracks.tolist() == [1, 2][: len(seen)]
-    for number in range(60, 61 + LONGEST_GAP):
-        follow(tracker, number)
-    assert follow(tracker, 99, boxes[0]).tracks.tolist() == [3]
-
-
-def test_boxes_are_steadied_and_a_class_does_not_flicker(rng):
-    tracker = Tracker()
-    shaky = np.array([100, 100, 80, 80]) + rng.integers(-4, 5, (200, 4))
-    followed = [follow(tracker, n, box, labels=["cat" if n % 9 == 8 else "dog"]) for n, box in enumerate(shaky)]
-    steady = np.vstack([found.boxes for found in followed])
-    assert np.abs(np.diff(steady, axis=0)).mean() < 0.7 * np.abs(np.diff(shaky, axis=0)).mean()
-    assert {(found.tracks[0], found.labels[0]) for found in followed} == {(1, "dog")}
-
-
-def test_counting_forgets_objects_that_have_gone_and_passes_over_flickers():
-    tracker = Tracker()
-    table = io.StringIO()
-    writer = TrackCountsWriter(table, Contents(["thing"], [()]))
-    sizes = []
-    tracemalloc.start()
-    for number in range(2000):
-        lasting = (number // 5 % 20 * 50, 0, 10, 10)
-        flicker = (number % 40 * 25, 500, 5, 5)
-        writer.write(FrameResult("a", number, (1000, 1000), follow(tracker, number, lasting, flicker)))
-        if number in (500, 1999):
-            sizes.append(tracemalloc.get_traced_memory()[0])
-    tracemalloc.stop()
-    writer.finish()
-    assert table.getvalue() == "image,thing\na,400\n" and sizes[1] < sizes[0] + 50_000

@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, Any
 import msgspec
 
 from vj.batch.counting import CountsFile
-from vj.batch.detecting import DetectingJob
+from vj.batch.detecting import DetectingJob, GivenBoxesJob, HidingJob
 from vj.batch.framing import CropShape
 from vj.batch.journal import open_journal
 from vj.batch.labelling import claim_labels, earlier_yolo_classes
@@ -20,7 +20,7 @@ from vj.batch.live import live_sources, stopped_by_signals
 from vj.batch.live_output import LiveWriter
 from vj.batch.request import Request
 from vj.batch.runner import FileEnd, Result, run
-from vj.batch.sinks import Crops, Sink
+from vj.batch.sinks import Crops, MarkedCopies, Sink
 from vj.batch.tallies import Places
 from vj.detection.sweep import Finder, as_sweep
 from vj.detection.tracking.weak import Sureness, with_lower_thresholds
@@ -36,6 +36,7 @@ from vj.formats.outputs.tables import OutputTable
 from vj.progress import Progress
 
 if TYPE_CHECKING:
+    from vj.batch.given_boxes import GivenBoxes
     from vj.formats.detections.coco_ids import CocoIds
 
 
@@ -46,14 +47,17 @@ class IncompleteError(VjError):
 class Delivery:
     """Making one claims its outputs, and so refuses a wrong call before any work."""
 
-    def __init__(self, finder: Finder, inputs: Listing, request: Request, outputs: Outputs, progress: Progress) -> None:
+    def __init__(
+        self, finder: "Finder | GivenBoxes", inputs: Listing, request: Request, outputs: Outputs, progress: Progress
+    ) -> None:
         self._finder = finder
         self._inputs = inputs
         self._request = request
         self._progress = progress
+        models = as_sweep(finder).detectors if isinstance(finder, Finder) else [finder]
         self._contents = Contents(
             models=list(request.models),
-            classes_by_model=[detector.classes for detector in as_sweep(finder).detectors],
+            classes_by_model=[model.classes for model in models],
             base=inputs.common_folder,
             has_frames=inputs.has_frames,
             has_angles=request.has_angles,
@@ -75,9 +79,20 @@ class Delivery:
         if request.counts is not None:
             self._counts = CountsFile(request.counts, outputs, self._contents, self._places, bool(self._live))
             self._tables.append(self._counts.table)
-        sinks = tuple(self._claim_pictures(outputs))
-        examiner, sureness = (with_lower_thresholds(finder), Sureness(finder)) if request.track else (finder, None)
-        self._job = DetectingJob(examiner, sinks, self._live, request.zone, sureness)
+        self._job = self._job_for(tuple(self._claim_pictures(outputs)))
+
+    def _job_for(self, sinks: tuple[Sink, ...]) -> DetectingJob:
+        finder, request = self._finder, self._request
+        rest = sinks, self._live, request.zone, request.track
+        if not isinstance(finder, Finder):
+            return GivenBoxesJob(finder, *rest)
+        if request.blur is not None:
+            from vj.detection.hiding.wary import WaryFinder
+
+            return HidingJob(WaryFinder(finder), *rest)
+        if request.track:
+            return DetectingJob(with_lower_thresholds(finder), *rest, Sureness(finder))
+        return DetectingJob(finder, *rest)
 
     def _coco_ids(self) -> "CocoIds":
         from vj.formats.detections.coco_ids import ids_by_convention, ids_in_truth
@@ -112,9 +127,9 @@ class Delivery:
 
             yield DrawnCopies.claim(outputs, request.draw, FolderKind.DRAWN, self._inputs, self._contents, self._places)
         if request.blur is not None:
-            from vj.batch.blurring import BlurredCopies, wary
+            from vj.batch.blurring import blur_boxes
 
-            yield BlurredCopies.claim(outputs, request.blur, FolderKind.BLURRED, self._inputs, wary(self._finder))
+            yield MarkedCopies.claim(outputs, request.blur, FolderKind.BLURRED, self._inputs, blur_boxes)
         if request.crop is not None:
             yield Crops.claim(
                 outputs, request.crop, self._inputs, classes, CropShape(request.crop_margin, request.crop_size)
@@ -275,21 +290,31 @@ class Delivery:
 
     def _settings(self) -> dict[str, Any]:
         """All that decides the results."""
-        sweep = as_sweep(self._finder)
-        models = msgspec.json.encode([(detector.model, detector.preset) for detector in sweep.detectors])
-        return {
-            "model or preset": hashlib.sha256(models).hexdigest()[:12],
-            "scan": {
-                str(number): msgspec.structs.asdict(detector.settings)
-                for number, detector in enumerate(sweep.detectors, 1)
-            },
-            "classes": [detector.classes for detector in sweep.detectors],
-            "mirror": sweep.mirror,
-            "angles": sweep.angles,
-            "votes": sweep.votes,
-            "track": self._request.track,
+        finder, request = self._finder, self._request
+        source = _scan_of(finder) if isinstance(finder, Finder) else {"boxes": _digest_of_boxes(finder)}
+        return source | {
+            "classes": self._contents.classes_by_model,
+            "track": request.track,
             "zones and lines": self._places,
-            "crops": (self._request.crop_margin, self._request.crop_size),
+            "crops": (request.crop_margin, request.crop_size),
             "pictures": [printable(f"{sink.folder.kind.value} in {sink.folder.path}") for sink in self._job.sinks],
             "the inputs' common folder": printable(self._inputs.common_folder) if self._job.sinks else "",
         }
+
+
+def _digest_of_boxes(boxes: "GivenBoxes") -> str:
+    return hashlib.sha256(ascii(boxes.entries).encode()).hexdigest()[:12]
+
+
+def _scan_of(finder: Finder) -> dict[str, Any]:
+    sweep = as_sweep(finder)
+    models = msgspec.json.encode([(detector.model, detector.preset) for detector in sweep.detectors])
+    return {
+        "model or preset": hashlib.sha256(models).hexdigest()[:12],
+        "scan": {
+            str(number): msgspec.structs.asdict(detector.settings) for number, detector in enumerate(sweep.detectors, 1)
+        },
+        "mirror": sweep.mirror,
+        "angles": sweep.angles,
+        "votes": sweep.votes,
+    }

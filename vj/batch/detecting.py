@@ -1,7 +1,8 @@
-"""vj-detect's job: find the objects in the zones, and follow them if that is asked for."""
+"""vj-detect's job: find the objects in the zones, and follow them through a video if that is asked for."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,29 +12,69 @@ from vj.detection.tracking.numbering import LIVE_PATIENCE, Scanned, numbered
 from vj.detection.tracking.weak import Sureness
 from vj.detection.zones import Zone, are_in_any, region_around
 from vj.formats.frames import Frame
+from vj.formats.video import is_video
 from vj.model.detections import Detections
+
+if TYPE_CHECKING:
+    from vj.batch.given_boxes import GivenBoxes
+    from vj.detection.hiding.wary import WaryFinder
+
+Frames = Iterable[Examined[Detections]]
 
 
 @dataclass(frozen=True)
 class DetectingJob(Job[Detections]):
-    """To track, it has `sureness`, and an examiner with lower thresholds."""
+    """To track with weak detections, it has `sureness`, and an examiner with lower thresholds."""
 
-    examiner: Finder
+    examiner: Any
     zones: tuple[Zone, ...] = ()
+    tracks: bool = False
     sureness: Sureness | None = None
 
     @property
     def joins_pictures(self) -> bool:
-        return self.sureness is not None
+        return self.tracks
 
     def examine(self, path: str, frame: Frame) -> Detections:
-        return self.examiner.detect_near(frame.pixels, region_around(self.zones))
+        finder: Finder = self.examiner
+        return finder.detect_near(frame.pixels, region_around(self.zones))
 
-    def followed(self, frames: Iterable[Examined[Detections]], is_live: bool) -> Iterator[Examined[Detections]]:
+    def followed(self, frames: Frames, path: str) -> Iterator[Examined[Detections]]:
         """An object is tracked just outside the zones too, so that it keeps its number on their border."""
-        if sureness := self.sureness:
-            scanned = (Scanned(each.frame, *sureness.sort(each.found), each) for each in frames)
-            tracked = numbered(scanned, LIVE_PATIENCE if is_live else np.inf)
-            frames = (each._replace(found=found) for found, each in tracked)
-        for each in frames:
+        for each in self._linked(frames, path):
             yield each._replace(found=each.found[are_in_any(each.found.boxes, self.zones)]) if self.zones else each
+
+    def _linked(self, frames: Frames, path: str) -> Frames:
+        if not self.tracks:
+            return frames
+        sort = self.sureness.sort if self.sureness else lambda found: (found, np.ones(len(found), bool))
+        scanned = (Scanned(each.frame, *sort(each.found), each) for each in frames)
+        tracked = numbered(scanned, LIVE_PATIENCE if path in self.live else np.inf)
+        return (each._replace(found=found) for found, each in tracked)
+
+
+class HidingJob(DetectingJob):
+    """Its results are what --blur hides."""
+
+    examiner: "WaryFinder"
+
+    def examine(self, path: str, frame: Frame) -> Detections:
+        """Video is not turned, which would treble its time: cameras note how they were held."""
+        return self.examiner.find(frame, region_around(self.zones), turns=not frame.video)
+
+    def _linked(self, frames: Frames, path: str) -> Frames:
+        from vj.detection.hiding.evidence import hidden_in_video
+
+        if not (self.tracks or path in self.live or is_video(path)):
+            return frames
+        weighed = ((each.frame, each.found, self.examiner.strengths(each.found), each) for each in frames)
+        return (each._replace(found=found) for found, each in hidden_in_video(weighed))
+
+
+class GivenBoxesJob(DetectingJob):
+    """Its results come from a file."""
+
+    examiner: "GivenBoxes"
+
+    def examine(self, path: str, frame: Frame) -> Detections:
+        return self.examiner.find(path, frame)

@@ -39,7 +39,7 @@ class DrawnCopies(Copies):
             self._tallies.clear()
             self._tallies[folder] = tally
         with self.appending(path, first, written) as append:
-            yield lambda frame, found, _: append(frame, self._marked(frame.original, found, tally))
+            yield lambda frame, found: append(frame, self._marked(frame.original, found, tally))
 
     def _marked(self, image: Pixels, found: Detections, tally: Tally) -> Pixels:
         canvas = draw_boxes(image, found, self.contents.named_classes)

@@ -28,6 +28,7 @@ class Request:
     crop: str | None = None
     crop_margin: float = 0.0
     crop_size: tuple[int, int] | None = None
+    boxes: str | None = None
     track: bool = False
     line: tuple[Line, ...] = ()
     zone: tuple[Zone, ...] = ()

@@ -51,7 +51,6 @@ class Examined(NamedTuple, Generic[Anything]):
     path: str
     frame: Frame
     found: Anything
-    prepared: list[Any]
 
 
 Result = FrameResult[Any] | FileEnd
@@ -80,8 +79,8 @@ class Job(Generic[Anything]):
         """This may be done for many frames at once."""
         return self.examiner.detect(frame.pixels)
 
-    def followed(self, frames: Iterable[Examined[Anything]], is_live: bool) -> Iterable[Examined[Anything]]:
-        """The frames of one sequence, with whatever they can tell about each other."""
+    def followed(self, frames: Iterable[Examined[Anything]], path: str) -> Iterable[Examined[Anything]]:
+        """The frames of the sequence that begins with that file, with whatever they can tell about each other."""
         return frames
 
     def results(self, *paths: str, map_frames: _Map = map) -> Iterator[Result]:
@@ -94,7 +93,7 @@ class Job(Generic[Anything]):
         def examine(numbered: tuple[str, Frame]) -> Examined[Anything]:
             path, frame = numbered
             with about(path):
-                return Examined(path, frame, self.examine(path, frame), [sink.prepare(frame) for sink in self.sinks])
+                return Examined(path, frame, self.examine(path, frame))
 
         def end_of_next() -> FileEnd:
             path = unfinished.popleft()
@@ -103,7 +102,7 @@ class Job(Generic[Anything]):
             return end
 
         try:
-            examined = self.followed(map_frames(examine, self._good_frames(paths, errors)), paths[0] in self.live)
+            examined = self.followed(map_frames(examine, self._good_frames(paths, errors)), paths[0])
             for path, frames in itertools.groupby(examined, lambda each: each.path):
                 while unfinished[0] != path:
                     yield end_of_next()
@@ -138,11 +137,11 @@ class Job(Generic[Anything]):
         """One file's frames go to the sinks."""
         with contextlib.ExitStack() as stack:
             writers = None
-            for path, frame, found, prepared in frames:
+            for path, frame, found in frames:
                 if writers is None:
                     writers = [stack.enter_context(sink.writing(path, frame, written)) for sink in self.sinks]
-                for write, for_it in zip(writers, prepared, strict=True):
-                    write(frame, found, for_it)
+                for write in writers:
+                    write(frame, found)
                 yield FrameResult(path, frame.number, frame.size, found, frame.time)
 
 

@@ -30,8 +30,8 @@ _KEPT_SUFFIXES = (".jpg", ".jpeg", ".png", ".mp4")
 _CROP_NAME = re.compile(r"(.*?)(-\d+){1,2}\.png", re.DOTALL)
 _UNSAFE_IN_A_NAME = re.compile(r'[\x00-\x1f/\\:*?"<>|%]|^[.\s]|[.\s]$')
 
-Write = Callable[[Frame, Any, Any], object]
-"""Takes a frame, what was found in it, and what `prepare` made of it."""
+Write = Callable[[Frame, Any], object]
+"""Takes a frame, and what was found in it."""
 
 
 class Written(NamedTuple):
@@ -46,9 +46,6 @@ class Sink(Protocol):
 
     @property
     def folder(self) -> OutputFolder: ...
-
-    def prepare(self, frame: Frame) -> Any:
-        """Whatever else it needs to know of a frame. Unlike writing, this may be done for many frames at once."""
 
     def writing(self, path: str, first: Frame, written: list[Written]) -> contextlib.AbstractContextManager[Write]:
         """Takes the frames of one input, and adds the files that it makes to `written`."""
@@ -98,9 +95,6 @@ class Copies:
         folder = outputs.claim_results(path, kind, planned, inputs.of_all_shards, inputs.shard)
         return cls(folder, inputs.common_folder, *more)
 
-    def prepare(self, frame: Frame) -> Any:
-        return None
-
     @contextlib.contextmanager
     def appending(self, path: str, first: Frame, written: list[Written]) -> Iterator[Callable[[Frame, Pixels], object]]:
         """Gives a function that takes each frame of one input, with its new pixels."""
@@ -125,7 +119,7 @@ class MarkedCopies(Copies):
     @contextlib.contextmanager
     def writing(self, path: str, first: Frame, written: list[Written]) -> Iterator[Write]:
         with self.appending(path, first, written) as append:
-            yield lambda frame, found, _: append(frame, self.mark(frame.original, found))
+            yield lambda frame, found: append(frame, self.mark(frame.original, found))
 
 
 @dataclass(frozen=True)
@@ -147,12 +141,9 @@ class Crops:
         folder = outputs.claim_results(path, FolderKind.CROPS, planned, inputs.of_all_shards, inputs.shard)
         return cls(folder, inputs.common_folder, class_folders, framing)
 
-    def prepare(self, frame: Frame) -> None:
-        return None
-
     @contextlib.contextmanager
     def writing(self, path: str, first: Frame, written: list[Written]) -> Iterator[Write]:
-        def write(frame: Frame, found: Detections, _: None) -> None:
+        def write(frame: Frame, found: Detections) -> None:
             of_frame = "" if frame.number is None else f"-{frame.number:06}"
             for number, (box, label) in enumerate(zip(found.boxes.tolist(), found.labels, strict=True), 1):
                 stem = Path(self.class_folders.get(label, ""), name_below(path, self.base))

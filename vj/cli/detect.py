@@ -98,6 +98,7 @@ def _of_classes(detectors: list[tuple[str, "Detector"]], labels: tuple[str, ...]
 @click.command(cls=Command)
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @modelled
+@click.option("--boxes", metavar="FILE", help="Take the objects from this table or these labels, in place of a model.")
 @click.option("--label", multiple=True, metavar="CLASS", help="Report only this class. May be repeated.")
 @click.option("--output", "-o", metavar="FILE", help="Where to write the detections.  [default: standard output]")
 @click.option(
@@ -173,16 +174,26 @@ def detect(
         raise click.UsageError("--counts needs a file; standard output is for the detections")
     if "-" in paths and "pipe:" in paths:
         raise click.UsageError("standard input cannot be both a list and a video")
-    models = models or (DEFAULT_MODEL,)
-    detectors = [(model, Detector(model, jobs=wanted["jobs"], **flags)) for model in models]
-    names, chosen = zip(*(_of_classes(detectors, label) if label else detectors), strict=True)
+    finder: Any
+    if boxes := wanted["boxes"]:
+        if models or mirror or angles or votes or any(flags[name] is not None for name in flags.keys() - {"preset"}):
+            raise click.UsageError("--boxes takes the place of a model, so --model and the scan's flags do nothing")
+        names: tuple[str, ...] = (boxes,)
+    else:
+        models = models or (DEFAULT_MODEL,)
+        detectors = [(model, Detector(model, jobs=wanted["jobs"], **flags)) for model in models]
+        names, chosen = zip(*(_of_classes(detectors, label) if label else detectors), strict=True)
+        finder = combined(chosen, mirror, angles, votes)
     request = Request(names, angles is not None, None if output == "-" else output, **wanted)
-    finder = combined(chosen, mirror, angles, votes)
     inputs = Listing((path for path in paths if path != "-"), _standard_input() if "-" in paths else (), shard)
+    if boxes:
+        from vj.batch.given_boxes import GivenBoxes
+
+        finder = GivenBoxes(boxes, inputs.of_all_shards, label)
     if request.track and inputs.has_stills:
         inputs.put_frames_in_order()
 
-    outputs = Outputs([*map(find_model, models), flags["config"], request.coco_ids], force=force)
+    outputs = Outputs([*map(find_model, models), flags["config"], request.coco_ids, boxes], force=force)
     if "-" in paths or "pipe:" in paths:
         with contextlib.suppress(OSError):  # Not every stream is a file.
             outputs.protect([sys.stdin.fileno()])

@@ -110,17 +110,17 @@ class Detector:
         """Those of the pipeline's objects that score enough, best first."""
         is_kept = np.minimum(found.boxes[:, 2], found.boxes[:, 3]) > 0
         is_kept &= found.neighbours > (self._settings.min_neighbors or 0)
-        is_kept &= self.score_enough(found.scores, found.labels)
+        is_kept &= found.scores >= self.least_scores(found.labels)
         if self._classes != self._model.classes:
             is_kept &= np.isin(found.labels, self._classes)
         order = found.order()
         return found.pick(order[is_kept[order]], classes=self._model.classes)
 
-    def score_enough(self, scores: NDArray[np.float64], labels: NDArray[Any]) -> NDArray[np.bool_]:
-        """Whether each reaches its class's threshold."""
+    def least_scores(self, labels: NDArray[Any]) -> NDArray[np.float64] | float:
+        """The thresholds for those classes."""
         if by_class := self.class_thresholds:
-            return scores >= np.array([by_class[label] for label in labels])
-        return scores >= (-math.inf if self.threshold is None else self.threshold)
+            return np.array([by_class[label] for label in labels])
+        return -math.inf if self.threshold is None else self.threshold
 
     def with_settings(self, **settings: Any) -> "Detector":
         """A detector with some scan settings changed. It shares the prepared model, so it is cheap to make."""

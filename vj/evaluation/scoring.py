@@ -11,12 +11,12 @@ from vj.errors import NEEDS_COLOUR, SettingError, VjError, listed, raise_togethe
 from vj.evaluation.assessment import Assessment, Matched, pooled_curve
 from vj.evaluation.classes import agree_on_classes, classes_of_models, with_true_classes
 from vj.evaluation.fingerprints import Memory
-from vj.evaluation.names import PictureNames
 from vj.evaluation.protocols import MitCmu, Rotated, choose_protocol
 from vj.evaluation.trained_on import Fingerprinting, TrainedOn
 from vj.formats.annotations import Labels, Wishes, read_labels
 from vj.formats.annotations.classes import wanted_classes
 from vj.formats.annotations.records import Picture
+from vj.formats.detections.names import PictureNames
 from vj.formats.detections.reader import Entry, read_detections
 from vj.formats.files import PathLike
 from vj.model.boxes import resized

@@ -32,13 +32,17 @@ def thumbnail(pixels: Pixels) -> Array:
     return cv2.resize(grey, (_THUMBNAIL, _THUMBNAIL), interpolation=cv2.INTER_AREA).astype(np.float64)
 
 
-def shift_of_pixels(before: Pixels, after: Pixels) -> Array | None:
-    """How far most of the picture has moved, by phase correlation (Kuglin and Hines 1975); None if that is unclear."""
+def shift_between(before: Array, after: Array) -> Array | None:
+    """How far most of a thumbnail has moved, in shares of its side; None if that is unclear (Kuglin and Hines 1975)."""
     import cv2
 
-    first, second = thumbnail(before), thumbnail(after)
-    shift, response = cv2.phaseCorrelate(first - first.mean(), second - second.mean())
-    return np.multiply(shift, after.shape[1::-1]) / _THUMBNAIL if response >= _LEAST_RESPONSE else None
+    shift, response = cv2.phaseCorrelate(before - before.mean(), after - after.mean())
+    return np.divide(shift, _THUMBNAIL) if response >= _LEAST_RESPONSE else None
+
+
+def _shift_of_pixels(before: Pixels, after: Pixels) -> Array | None:
+    shift = shift_between(thumbnail(before), thumbnail(after))
+    return None if shift is None else shift * after.shape[1::-1]
 
 
 def _shift_by_votes(tracks: Tracks, seen: Sightings) -> Array | None:
@@ -73,7 +77,7 @@ def unforeseen_shift(
 ) -> Array | None:
     """For tracks that have been moved on by about `foreseen`. None if the scene seems not to have jumped."""
     options: list[tuple[float, Array | None]] = [(_gain(likely_pairs(tracks, seen)), None)]
-    if before is not None and after is not None and (moved := shift_of_pixels(before, after)) is not None:
+    if before is not None and after is not None and (moved := _shift_of_pixels(before, after)) is not None:
         # The pixels show either a belt, whose motion the tracks had foreseen, or a background that had stood still.
         for shift in (moved - foreseen, moved):
             options.append((_TRUST_IN_PIXELS * _gain(likely_pairs(tracks, seen, shift)), shift))

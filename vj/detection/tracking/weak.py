@@ -27,6 +27,14 @@ def _lowered(detector: Detector, share: float) -> Detector:
     return detector.with_settings(threshold=by_class or lower(detector.threshold))
 
 
+def least_scores(finder: Finder, found: Detections) -> NDArray[np.float64]:
+    """The finder's threshold for each, by its model and its class."""
+    least = np.empty(len(found))
+    for number, detector in enumerate(as_sweep(finder).detectors):
+        least[found.models == number] = detector.least_scores(found.labels[found.models == number])
+    return least
+
+
 @dataclass(frozen=True)
 class Sureness:
     """Tells a finder's own detections from those that lower thresholds have added."""
@@ -35,10 +43,7 @@ class Sureness:
 
     def sort(self, found: Detections) -> tuple[Detections, NDArray[np.bool_]]:
         """The detections, without weak ones that are only other classes for a better one's box; and which are sure."""
-        is_sure = np.zeros(len(found), bool)
-        for number, detector in enumerate(as_sweep(self.finder).detectors):
-            is_own = found.models == number
-            is_sure[is_own] = detector.score_enough(found.scores[is_own], found.labels[is_own])
+        is_sure = found.scores >= least_scores(self.finder, found)
         if is_sure.all():
             return found, is_sure
         first_with = {box.tobytes(): number for number, box in reversed(list(enumerate(found.boxes)))}

@@ -22,6 +22,8 @@ class _Image(msgspec.Struct):
     file_name: str
     width: float | None = None
     height: float | None = None
+    frame: Any = None
+    """vj-detect's, for a video."""
 
 
 class _Attributes(msgspec.Struct):

@@ -20,7 +20,7 @@ from vj.formats.detections.records import COLUMNS
 from vj.formats.detections.writers import NAMED_CLASS
 from vj.formats.files import PathLike, read_bytes
 from vj.formats.outputs.kinds import COCO_DETECTIONS
-from vj.formats.tables import MAX_NUMBER, label_from_text, number, read_rows
+from vj.formats.tables import MAX_NUMBER, find_header, label_from_text, number, read_rows
 
 
 class Entry(NamedTuple):
@@ -31,6 +31,7 @@ class Entry(NamedTuple):
     label: str = ""
     model: str = ""
     """Without its folder and suffix. It may or may not be a class's name."""
+    frame: int | None = None
 
 
 @dataclass
@@ -53,9 +54,23 @@ class _Line(msgspec.Struct):
     height: float
     score: float
     model: object = ""
+    frame: int | None = None
 
 
-def read_detections(path: PathLike, truth: Labels | None = None) -> dict[str, Listed]:
+def holds_detections(path: PathLike) -> bool:
+    """Whether it has the scores or the frames of vj-detect's outputs, which labels do not."""
+    if not os.path.isfile(path):
+        return False
+    text = read_bytes(path).decode("utf-8-sig", errors="replace")
+    if str(path).lower().endswith((".jsonl", ".ndjson")) and (not text.strip() or '"score"' in text):
+        return True
+    is_ours = is_json_with(text, "annotations", "images") and COCO_DETECTIONS.matches(text[:1_000_000].encode())
+    return bool(is_ours or find_header(text, [COLUMNS, (*COLUMNS[:5], "frame")], ALIASES))
+
+
+def read_detections(
+    path: PathLike, truth: Labels | None = None, missing_score: float | None = None
+) -> dict[str, Listed]:
     """By the images' names. COCO's lists of results have only ids, which the `truth` must explain."""
     # The names of files need not be UTF-8, and vj-detect keeps their bytes.
     text = read_bytes(path).decode("utf-8-sig", errors="surrogateescape")
@@ -64,7 +79,7 @@ def read_detections(path: PathLike, truth: Labels | None = None) -> dict[str, Li
     if "\0" in text[:100]:
         raise VjError(f"{path}:1: this is not UTF-8 text; save the file as UTF-8")
     found: dict[str, Listed] = {}
-    for where, image, entry in _entries(text, Path(path), truth or Labels([])):
+    for where, image, entry in _entries(text, Path(path), truth or Labels([]), missing_score):
         if not all(abs(value) <= MAX_NUMBER for value in (*entry.box, entry.score)):
             raise VjError(f"{where}: a number is out of range")
         if min(entry.box[2:]) < 0:
@@ -73,7 +88,7 @@ def read_detections(path: PathLike, truth: Labels | None = None) -> dict[str, Li
     return found
 
 
-def _entries(text: str, path: Path, truth: Labels) -> _Entries:
+def _entries(text: str, path: Path, truth: Labels, missing_score: float | None) -> _Entries:
     if is_json_with(text) and text.lstrip().startswith("["):
         return _coco_results(text, path, truth)
     if is_json_with(text, "annotations", "images"):
@@ -81,22 +96,21 @@ def _entries(text: str, path: Path, truth: Labels) -> _Entries:
     if is_json_with(text) or not text.strip():
         return _json_lines(text, path)
     is_fddb = not has_header(text) and (len(first_block_row(text)) == 5 or text.splitlines()[1:2] == ["0"])
-    return _fddb(text, path) if is_fddb else _csv(text, path)
+    return _fddb(text, path) if is_fddb else _csv(text, path, missing_score)
 
 
-def _csv(text: str, path: Path) -> _Entries:
+def _csv(text: str, path: Path, missing_score: float | None) -> _Entries:
     class_column = None
-    for row in read_rows(text, path, [COLUMNS], ALIASES):
+    for row in read_rows(text, path, [COLUMNS if missing_score is None else COLUMNS[:5]], ALIASES):
         if class_column is None:
             class_column = usual_class_column(row.cells)
-        if any(row.cells[column] for column in COLUMNS[1:]):
-            x, y, width, height, score = map(row.number, COLUMNS[1:])
+        if any(row.cells.get(column) for column in COLUMNS[1:]):
+            x, y, width, height = map(row.number, COLUMNS[1:5])
+            score = row.number("score") if missing_score is None or row.cells.get("score") else missing_score
             label = label_from_text(row.cells.get(class_column, ""))
-            yield (
-                row.where,
-                row.cells["image"],
-                Entry((x, y, width, height), score, label, _stem(row.cells.get("model"))),
-            )
+            frame = round(row.number("frame")) if missing_score is not None and row.cells.get("frame") else None
+            entry = Entry((x, y, width, height), score, label, _stem(row.cells.get("model")), frame)
+            yield row.where, row.cells["image"], entry
 
 
 def _stem(model: object) -> str:
@@ -114,7 +128,7 @@ def _json_lines(text: str, path: Path) -> _Entries:
         entry = Entry(
             (row.x, row.y, row.width, row.height), row.score, "" if label is None else str(label), _stem(row.model)
         )
-        yield where, str(row.image), entry
+        yield where, str(row.image), entry._replace(frame=row.frame)
 
 
 def _fddb(text: str, path: Path) -> _Entries:
@@ -133,8 +147,11 @@ def _coco(text: str, path: Path) -> _Entries:
     is_ours = COCO_DETECTIONS.matches(os.fsencode(text[:1_000_000]))
     classes = {str(category.id): category.name for category in file.categories}
     models = {str(category.id) for category in file.categories if is_ours and category.supercategory != NAMED_CLASS}
-    for where, image, entry, category in _coco_entries(file.annotations, f"{path}: annotations", images):
+    frames = {str(image.id): image.frame for image in file.images if is_ours and isinstance(image.frame, int)}
+    entries = _coco_entries(file.annotations, f"{path}: annotations", images)
+    for annotation, (where, image, entry, category) in zip(file.annotations, entries, strict=True):
         name = classes.get(category, category)
+        entry = entry._replace(frame=frames.get(str(annotation.image_id)))
         yield where, image, entry._replace(model=name) if category in models else entry._replace(label=name)
 
 

@@ -20,13 +20,11 @@ from vj.parallel import Workers
 from vj.training.pretrained.mobilenet import Trunk, with_pooling
 from vj.training.verifier.backpropagation import Architecture
 from vj.training.verifier.learner import Learner, operations_of, untrained, with_outputs
-from vj.training.verifier.planning import has_tiny_objects
 from vj.training.verifier.recipe import JUDGE, OUTPUTS, Recipe
 from vj.training.verifier.sampling import HardBoxes, Sampler
 
-_DESIGN = replace(JUDGE, crop=(96, 96), context=0.2, jitter=0.27, correction_share=0.5)
-"""Its crops and their mixture. Crops of 64 pixels keep only half of the gain, unless the objects are tiny."""
-_TINY_DESIGN = replace(_DESIGN, crop=(64, 64))
+DESIGN = replace(JUDGE, crop=(96, 96), context=0.2, jitter=0.27, correction_share=0.5)
+"""Its crops and their mixture. Crops of 64 pixels keep only half of the gain."""
 _RATE = 0.05
 
 _CHANNELS = (32, 48)
@@ -51,13 +49,12 @@ class Heads:
     """Makes networks that are the trunk with a head."""
 
     def __init__(self, trunk: Trunk, recipe: Recipe, class_outputs: int, workers: Workers) -> None:
-        self._design = _TINY_DESIGN if has_tiny_objects(recipe) else _DESIGN
         self._recipe = replace(recipe, rate=_RATE)
         self._class_outputs = class_outputs
         self._workers = workers
-        trunk = with_pooling(trunk, self._design.crop[0])
+        trunk = with_pooling(trunk, DESIGN.crop[0])
         self._features = trunk.features
-        crop = [crop_tensor(self._design.crop)]
+        crop = [crop_tensor(DESIGN.crop)]
         self._trunk = quantised(crop, [np.ones(CROP_COLOURS)], trunk.layers)
         tensors = plan(crop, [floats.layer for floats in trunk.layers]).tensors
         inputs = [Tensor(tensors[number].shape, "signed") for number in trunk.features]
@@ -68,14 +65,14 @@ class Heads:
     def features(self, sampler: Sampler, boxes: HardBoxes, count: int, rng: np.random.Generator) -> Features:
         """Of about `count` samples."""
         size = self._recipe.shard_size
-        samples = sampler.draw(self._design, math.ceil(count / size), boxes, rng)
+        samples = sampler.draw(DESIGN, math.ceil(count / size), boxes, rng)
         trunk = Inference(self._network([]), self._features)
         values = np.empty((len(samples.views), self._architecture.input_size), np.uint8)
         starts = [tensor.start for tensor in self._architecture.inputs]
 
         def run_shard(first: int) -> None:
             rows = slice(first, first + size)
-            trunk.tensors(samples.crops(sampler.octaves, self._design.crop, rows), values[rows], starts)
+            trunk.tensors(samples.crops(sampler.octaves, DESIGN.crop, rows), values[rows], starts)
 
         for _ in self._workers.map(run_shard, range(0, len(values), size)):
             pass
@@ -107,7 +104,7 @@ class Heads:
         return self._network(head)
 
     def _network(self, head: list[Operation]) -> Network:
-        return Network(self._design.crop, self._design.context, (*self._trunk, *head), OUTPUTS)
+        return Network(DESIGN.crop, DESIGN.context, (*self._trunk, *head), OUTPUTS)
 
 
 def _layers(inputs: list[Tensor]) -> list[Layer]:

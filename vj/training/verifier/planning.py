@@ -88,11 +88,6 @@ def describe(recipe: Recipe) -> str:
     return f"The verifier learns from {width}x{height} crops{also}, for {recipe.steps:,} steps."
 
 
-def has_tiny_objects(recipe: Recipe) -> bool:
-    """Whether its crops are the small ones, in whatever shape."""
-    return math.prod(recipe.judge.crop) < (math.prod(_TINY_JUDGE.crop) + math.prod(JUDGE.crop)) / 2
-
-
 def most_features(config: Config) -> int:
     """Of how many crops the trunk's features fit in memory."""
     return int(_FEATURES_PER_GB * config.cascade.memory)

@@ -1,4 +1,4 @@
-"""Which picture of the truth a row of detections means, when the two were written from different folders."""
+"""Which of some pictures a row of detections means, when it was written from another folder."""
 
 import functools
 import os
@@ -12,7 +12,8 @@ from vj.formats.files import PathLike
 class PictureNames:
     """Finds a picture's number by a name for it."""
 
-    def __init__(self, pictures: list[Picture]) -> None:
+    def __init__(self, pictures: list[Picture], whose: str = "the truth") -> None:
+        self._whose = whose
         self._pictures = pictures
         self._real_folder = functools.cache(os.path.realpath)
         self._by_entry = {self._entry(picture.path): number for number, picture in enumerate(pictures)}
@@ -38,7 +39,7 @@ class PictureNames:
 
     def number_of(self, name: str, where: str) -> int:
         """The same file, or else the one picture whose path shares the longest ending with the name."""
-        if (number := self._same_file(name)) is not None:
+        if (number := self.same_file(name)) is not None:
             return self._claim(number, name_parts(os.path.abspath(name)), name, where)
         parts = name_parts(name)
         matches = next((found for start in range(len(parts)) if (found := self._by_ending.get(parts[start:]))), [])
@@ -49,12 +50,11 @@ class PictureNames:
             first, second = (self._pictures[number].path for number in matches[:2])
             raise VjError(f"{where}: '{name}' could be {first} or {second}; give more of its path")
         if not matches:
-            raise VjError(
-                f"{where}: '{name}' is not a picture of the truth, which has such as {self._pictures[0].path}"
-            )
+            raise VjError(f"{where}: '{name}' is not a picture of {self._whose}, such as {self._pictures[0].path}")
         return self._claim(matches[0], parts, name, where)
 
-    def _same_file(self, name: str) -> int | None:
+    def same_file(self, name: str) -> int | None:
+        """The picture that is that very file, if any."""
         if "\0" in name:
             return None
         number = self._by_entry.get(self._entry(name))
