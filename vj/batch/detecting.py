@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vj.batch.runner import Examined, Job
 from vj.detection.sweep import Finder
@@ -47,10 +48,12 @@ class DetectingJob(Job[Detections]):
     def _linked(self, frames: Frames, path: str) -> Frames:
         if not self.tracks:
             return frames
-        sort = self.sureness.sort if self.sureness else lambda found: (found, np.ones(len(found), bool))
-        scanned = (Scanned(each.frame, *sort(each.found), each) for each in frames)
+        scanned = (Scanned(each.frame, *self._sorted(each.found), each) for each in frames)
         tracked = numbered(scanned, LIVE_PATIENCE if path in self.live else np.inf)
         return (each._replace(found=found) for found, each in tracked)
+
+    def _sorted(self, found: Detections) -> tuple[Detections, NDArray[np.bool_]]:
+        return self.sureness.sort(found) if self.sureness else (found, np.ones(len(found), bool))
 
 
 class HidingJob(DetectingJob):
@@ -68,7 +71,10 @@ class HidingJob(DetectingJob):
         if not (self.tracks or path in self.live or is_video(path)):
             return frames
         weighed = ((each.frame, each.found, self.examiner.strengths(each.found), each) for each in frames)
-        return (each._replace(found=found) for found, each in hidden_in_video(weighed))
+        return (
+            each._replace(found=found.replace(tracks=found.tracks * self.tracks))
+            for found, each in hidden_in_video(weighed)
+        )
 
 
 class GivenBoxesJob(DetectingJob):

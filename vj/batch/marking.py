@@ -46,7 +46,8 @@ class DrawnCopies(Copies):
         for name, corners in self.places.shapes.items():
             points = np.rint(corners).astype(np.int32)
             cv2.polylines(canvas, [points], True, _YELLOW, thickness_for(image) + 1)
-            write_tag(canvas, name, *points[points[:, 1].argmax()].tolist(), _YELLOW)
+            x, y = max(points.tolist(), key=lambda point: (point[1], -point[0]))
+            write_tag(canvas, name, x, y, _YELLOW)
         if self.contents.has_tracks and self.places.shapes:
             tally.add(found, self.contents.classes_of(found))
             self._write_totals(canvas, tally)

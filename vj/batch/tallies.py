@@ -90,6 +90,8 @@ class Tally:
         has_changed = False
         each = zip(found.tracks.tolist(), found.boxes.tolist(), names, self._places.rows_of(found), strict=True)
         for track, box, name, zone_rows in each:
+            if not track:
+                continue
             if (thing := self._objects.get(track)) is None:
                 thing = self._objects[track] = _Counted(name, list(map(Passer, self._places.lines)))
             thing.last_frame = self._frames

@@ -27,6 +27,8 @@ _NEUTRAL = 0.6
 """A sighting that is stronger adds to the evidence."""
 _FADING = 0.85
 _ENOUGH = 0.8
+_ENOUGH_TO_COUNT = 0.6
+"""Of strength above 1, added up. What has less is hidden to be safe, but gets no number."""
 _SHORT_SHOT = 4
 _SAME_OBJECT = 0.4
 
@@ -52,7 +54,9 @@ class _Shot(Generic[Luggage]):
         self._count = 0
         self._evidence: dict[int, float] = {}
         self._accepted: dict[int, Detections] = {}
-        """Each one's latest sighting, with its number."""
+        """Each one's latest sighting."""
+        self._surpluses: dict[int, float] = {}
+        self._numbers: dict[int, int] = {}
 
     def add(self, frame: Frame, found: Detections, strengths: Array, luggage: Luggage) -> None:
         self._count += 1
@@ -67,17 +71,18 @@ class _Shot(Generic[Luggage]):
         self._evidence = {key: _FADING * self._evidence.get(key, 0) for key in speeds}
         for row, (key, strength) in enumerate(zip(found.tracks.tolist(), latest.strengths, strict=True)):
             self._evidence[key] += max(strength - _NEUTRAL, 0)
+            self._surpluses[key] = self._surpluses.get(key, 0) + max(strength - 1, 0)
             if key in self._accepted or self._evidence[key] >= _ENOUGH:
                 latest.leads[key] = self._accept(key, found[[row]], speeds[key].copy(), len(self.held) - 1)
         self._follow_onward()
         in_use = speeds.keys() | {key for held in self.held for key in held.leads}
-        self._accepted = {key: sighting for key, sighting in self._accepted.items() if key in in_use}
+        for table in (self._accepted, self._surpluses, self._numbers):
+            for key in table.keys() - in_use:
+                del table[key]
 
     def _accept(self, key: int, sighting: Detections, speed: Array, seen_at: int) -> Lead:
         """Also hides it in the held frames before number `seen_at`, as far back as it is not yet hidden."""
-        number = self._accepted[key].tracks[0] if key in self._accepted else self.next_number
-        self.next_number = max(self.next_number, number + 1)
-        self._accepted[key] = sighting.replace(tracks=np.array([number]))
+        self._accepted[key] = sighting
         box = sighting.boxes[0].astype(np.float64)
         lead: Lead | None = Lead(box, -speed)
         for place in reversed(range(seen_at)):
@@ -103,17 +108,22 @@ class _Shot(Generic[Luggage]):
     def end(self) -> None:
         """A shot that was too short to gather evidence hides whatever reached its threshold."""
         for place, held in enumerate(self.held if self._count <= _SHORT_SHOT else ()):
-            for row in np.flatnonzero(held.strengths >= 1):
+            for row in np.flatnonzero(held.strengths >= 1).tolist():
                 key = int(held.found.tracks[row])
                 held.leads[key] = self._accept(key, held.found[[row]], np.zeros(2), place)
 
     def release(self) -> tuple[Detections, Luggage]:
         """What the oldest frame hides. A box that was only followed there has a score of 0."""
         held = self.held.popleft()
+        for key in held.leads:
+            if key not in self._numbers and self._surpluses.get(key, 0) >= _ENOUGH_TO_COUNT:
+                self._numbers[key] = self.next_number
+                self.next_number += 1
         scores = dict(zip(held.found.tracks.tolist(), held.found.scores.tolist(), strict=True))
         hidden = Detections.joined([self._accepted[key] for key in held.leads]).replace(
             boxes=clipped(np.reshape([lead.box for lead in held.leads.values()], (-1, 4)), held.frame.pixels.shape),
             scores=np.array([scores.get(key, 0.0) for key in held.leads]),
+            tracks=np.array([self._numbers.get(key, 0) for key in held.leads], np.intp),
             lacked_colour=held.found.lacked_colour,
         )
         return hidden[hidden.boxes[:, 2:].min(axis=1) > 0].best_first(), held.luggage

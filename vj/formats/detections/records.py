@@ -84,6 +84,6 @@ class Contents:
             row["angle"] = float(found.angles[number])
             row["model"] = self.models[found.models[number]]
             row["time"] = result.time
-            row["track"] = int(found.tracks[number])
+            row["track"] = int(found.tracks[number]) or None
             row["label"] = found.labels[number]
             yield {column: row[column] for column in self.columns}
