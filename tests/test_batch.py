@@ -103,7 +103,7 @@ def test_skip_bad_succeeds_and_tells(detect):
 def test_crops_and_blurs(run, astronaut):
     for name in ("a.png", "a.bmp", "a.bmp.png"):
         cv2.imwrite(name, astronaut)
-    [row, _, _] = table(run("detect", ".", "--crop", "crops", "--blur", "blurred").stdout)
+    [row, _, _] = table(run("detect", ".", "--crop", "crops", "--blur", "blurred", "--threshold", "0.7").stdout)
     x, y, width, height = (int(row[key]) for key in ("x", "y", "width", "height"))
     assert np.array_equal(cv2.imread("crops/a.png-1.png"), astronaut[y : y + height, x : x + width])
     assert [len(list(Path(name).glob("*.png"))) for name in ("blurred", "crops")] == [3, 3]

@@ -95,7 +95,8 @@ def test_the_c_export_has_the_same_thresholds(run, detect, tmp_path):
 
 def test_only_the_chosen_classes_are_listed_cropped_and_blurred(run, detect):
     everything = detect()
-    rows = detect("--label", FIRST.upper(), "--label", THIRD, "--crop", "crops", "--blur", "blurred")
+    rows = detect("--label", FIRST.upper(), "--label", THIRD, "--crop", "crops")
+    assert {row["label"] for row in detect("--label", FIRST, "--label", THIRD, "--blur", "blurred")} == {FIRST, THIRD}
     assert rows == [row for row in everything if row["label"] != SECOND] != everything
     assert {path.parent.name for path in Path("crops").glob("*/*.png")} == {FIRST, THIRD}
     changes = {name: [] for name in scenes.CLASSES}

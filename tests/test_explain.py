@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import cv2
@@ -8,6 +9,8 @@ import scenes
 from platforms import as_markup
 
 import vj
+from vj.explain import figures
+from vj.explain.page import page
 from vj.explain.story import Story
 from vj.explain.window import Window
 from vj.model.cascade import features_of
@@ -72,3 +75,35 @@ def test_a_picture_with_nothing_to_scan(shape, run):
     cv2.imwrite("flat.png", np.zeros(shape, np.uint8))
     result = run("explain", "flat.png", "--model", "face", "--output", "page", "--box", "0,0,40,40")
     assert ("too flat" if shape[0] > 1 else "Excluded by size") in result.output
+
+
+def test_a_box_that_is_tighter_than_the_models_is_still_found(astronaut):
+    assert "It was found" in Story(vj.Detector(), astronaut).why(np.array([198.0, 92, 54, 64]))
+
+
+@pytest.mark.parametrize("model", ["face", "face-multiview", Path(__file__).with_name("fixtures") / "model-3.json"])
+def test_the_text_agrees_with_the_figures_and_the_score(model, astronaut, rng):
+    picture = astronaut if isinstance(model, str) else scenes.street(rng, 2)[0]
+    story = Story(vj.Detector(model), picture)
+    text = " ".join(page(story, "", None).decode().split())
+
+    def numbers(pattern):
+        return [float(number) for number in re.search(pattern, text).groups()]
+
+    drawn, levels = numbers(r"(\d+) of the (\d+) levels")
+    is_gap = (figures.pyramid_figure(picture, story.surveys[0]) == 255).all(axis=(0, 2))
+    assert (np.diff(is_gap.astype(int)) == 1).sum() == drawn and [levels] == numbers(r"(\d+) sizes of window")
+    boxes = {thing.box for thing in story.everything}
+    assert numbers(r"(\d+) merged boxes, (\d+) are") == [len(boxes), len(story.found)]
+
+    best = story.found.scores[0]
+    if not story.detector.model.verifier:
+        terms, total = re.search(r"fewer: (.*?) = ([\d.]+\d)", text).groups()
+        assert sum(map(float, terms.split("+"))) == pytest.approx(best, abs=0.05) == float(total)
+        return
+    fit, worst, votes, free, certainty = numbers(r"root of (\S+) x \S+ x (\S+) x \((\S+) \+ (\S+)\).*? = (\S+\d)")
+    assert np.cbrt(fit * fit * worst * (votes + free) / (votes + 1)) == pytest.approx(certainty, abs=0.003)
+    [raw] = numbers(r"that is (0\.\d+)") if len(story.found.classes) > 1 else [certainty]
+    threshold, score = numbers(r"suited training, (\S+), .*? gives (\d\.\d+)")
+    odds = raw / (1 - raw) * (1 - threshold) / threshold
+    assert odds / (1 + odds) == pytest.approx(score, abs=0.003) == best

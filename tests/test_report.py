@@ -92,5 +92,12 @@ def test_each_pictures_errors_are_listed_worst_first(run):
         "good.png,1,1,0,0,0,found.csv",
     ]
     table = Path("report/index.html").read_text("utf-8").partition("most errors")[2].partition("</table>")[0]
-    assert re.findall(r"<tr><td>(.*?)</td>", table) == ["=bad.png", "missed.png"]
+    assert re.findall(r"<tr><td [^>]*>(.*?)</td>", table) == ["=bad.png", "missed.png"]
     assert [row.errors for row in vj.evaluate("truth.csv", detections="found.csv").picture_errors] == [3, 1, 0]
+
+
+@pytest.mark.parametrize(("threshold", "shown"), [("4", 1), ("6", 0)])
+def test_only_false_positives_that_reach_the_threshold_are_shown(evaluate, threshold, shown):
+    evaluate("--threshold", threshold, "--report", "report")
+    gallery = Path("report/index.html").read_text("utf-8").partition("missing labels")[2].partition("Worst misses")[0]
+    assert gallery.count("<figure") == shown

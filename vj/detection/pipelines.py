@@ -58,7 +58,7 @@ class PlainPipeline:
 
     def suppress(self, candidates: Candidates, shape: tuple[int, ...]) -> Detections:
         """One box for each object, in a picture of that height and width."""
-        groups = self.plan.group(*self._margins(candidates))
+        groups = self.plan.group(*self.margins(candidates))
         return Detections.of(
             clipped(resized(groups.boxes, self._model.box), shape),
             groups.scores.round(4),
@@ -88,7 +88,7 @@ class PlainPipeline:
         """How many of the last stages' sums are wanted."""
         return max(1 + (self._settings.drop_stages or 0), self._settings.scored_stages or 1)
 
-    def _margins(self, candidates: Candidates) -> tuple[Boxes, Scores]:
+    def margins(self, candidates: Candidates) -> tuple[Boxes, Scores]:
         """Each window that gets far enough, once, and the sum of its margins over the late stages that it passed."""
         margins = candidates.sums - self._late_thresholds[candidates.stages_left]
         if len(self._late_thresholds) == 1:
@@ -115,13 +115,13 @@ class VerifiedPipeline:
         self._settings = settings
         self._labels = np.array(model.classes or [""], object)
         self._effort = Effort.of(settings)
-        self._verification = Verification(verifier)
+        self.verification = Verification(verifier)
         self.needs_colour = verifier.in_colour or any(scanner.needs_colour for scanner in scanners)
 
     def run(self, pyramid: Pyramid, workers: Workers) -> Detections:
         """Every object, whatever its score."""
         proposals = self.proposer.propose(pyramid, workers)
-        objects = self._verification.verify(pyramid, proposals.boxes, self._effort, workers)
+        objects = self.verification.verify(pyramid, proposals.boxes, self._effort, workers)
         found = Detections.of(
             clipped(objects[:, :4], pyramid.shape),
             objects[:, SCORE].round(4),
@@ -141,7 +141,7 @@ class VerifiedPipeline:
 
     def looks(self, pyramid: Pyramid, proposals: Boxes) -> "Looks":
         """What the verifier makes of some proposals, before merging."""
-        return self._verification.looks(pyramid, proposals, self._effort)
+        return self.verification.looks(pyramid, proposals, self._effort)
 
 
 def _check_sizes(least: float, most: float, unscaled: float) -> None:

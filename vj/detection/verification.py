@@ -35,6 +35,7 @@ class Looks(NamedTuple):
 
     screened: Verdicts
     judged: Verdicts
+    look_count: int
 
 
 class Verification:
@@ -53,14 +54,17 @@ class Verification:
 
     def verify(self, pyramid: Pyramid, proposals: Boxes, effort: Effort, workers: Workers = ONE_THREAD) -> Boxes:
         """The objects in a picture, as rows of `kernels/merging.py`. They come in no order of score."""
-        groups = self.groups(pyramid, proposals, effort, workers)
+        return self.objects(self.consulted(pyramid, self.groups(pyramid, proposals, effort, workers), workers))
+
+    def consulted(self, pyramid: Pyramid, groups: Verdicts, workers: Workers = ONE_THREAD) -> Verdicts:
+        """The judge's groups with the say of the expert, if there is one."""
         verifier = self._verifier
         if self._expert and verifier.expert and len(groups):
             rules = verifier.expert.consulting
             octaves = pyramid.for_crops(verifier.in_colour)
             opinions = ask(self._expert, octaves, groups, rules, verifier.mirrors, workers)
             groups = joined(groups, opinions, rules.say, float(verifier.merging.same_object))
-        return self.objects(groups)
+        return groups
 
     def objects(self, groups: Verdicts) -> Boxes:
         """A row for each likely class of each group. Changes `groups`."""
@@ -71,16 +75,20 @@ class Verification:
 
     def groups(self, pyramid: Pyramid, proposals: Boxes, effort: Effort, workers: Workers = ONE_THREAD) -> Verdicts:
         """The judge's verdicts, merged to one row for each place."""
-        screened, judged = self.looks(pyramid, proposals, effort, workers)
+        return self.merged(self.looks(pyramid, proposals, effort, workers))[0]
+
+    def merged(self, looks: Looks) -> tuple[Verdicts, Verdicts]:
+        """The groups, and their tallies."""
+        screened, judged, look_count = looks
         room = Room.of(len(screened) + len(judged))
         groups = np.zeros(judged.shape)
-        tallies = np.zeros((len(judged), 2 + effort.looks))
-        return groups[: merge_verdicts(screened, judged, self._rules, room, tallies, groups)]
+        tallies = np.zeros((len(judged), 2 + look_count))
+        return groups[: merge_verdicts(screened, judged, self._rules, room, tallies, groups)], tallies
 
     def looks(self, pyramid: Pyramid, proposals: Boxes, effort: Effort, workers: Workers = ONE_THREAD) -> Looks:
         """Each look of the judge is at the promising boxes of the look before."""
         if not len(proposals) or not all(pyramid.shape):
-            return Looks(np.empty((0, FIRST_CLASS)), np.empty((0, self._columns)))
+            return Looks(np.empty((0, FIRST_CLASS)), np.empty((0, self._columns)), effort.looks)
         octaves = pyramid.for_crops(self._verifier.in_colour)
         screened = latest = np.empty((len(proposals), FIRST_CLASS))
         self._screen.look_on(workers, _BOXES_A_THREAD, octaves, proposals, screened)
@@ -94,7 +102,7 @@ class Verification:
             mirrored = self._verifier.mirrors and number % 2 == 0
             self._judge.look_on(workers, _BOXES_A_THREAD, octaves, boxes[:count], latest, number, mirrored)
             judged.append(latest)
-        return Looks(screened, np.concatenate(judged))
+        return Looks(screened, np.concatenate(judged), effort.looks)
 
 
 def combination_pairs(verifier: Verifier) -> list[tuple[int, int]]:

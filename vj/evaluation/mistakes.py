@@ -33,12 +33,13 @@ class Mistake(NamedTuple):
     label: str
 
 
-def worst_false_positives(assessment: Assessment, count: int) -> list[Mistake]:
-    """The surest first."""
+def worst_false_positives(assessment: Assessment, count: int, only_reported: bool = False) -> list[Mistake]:
+    """The surest first. With `only_reported`, none that is below its threshold."""
     mistakes = (
         Mistake(picture, found.boxes[number].tolist(), found.scores[number], found.labels[number])
         for picture, found, _, outcomes in assessment.results
         for number in np.flatnonzero(outcomes == FALSE)
+        if not only_reported or found.scores[number] >= assessment.threshold_of(found.labels[number])
     )
     return heapq.nlargest(count, mistakes, key=lambda mistake: mistake.score)
 

@@ -48,7 +48,9 @@ def page(
                 tables.size_table(summaries[name]),
                 tables.worst_pictures_table(assessment.picture_errors),
             ],
-            "false_positives": _gallery(worst_false_positives(assessment, _SHOWN), are_misses=False),
+            "false_positives": _gallery(
+                worst_false_positives(assessment, _SHOWN, only_reported=True), are_misses=False
+            ),
             "misses": _gallery(worst_misses(assessment, _SHOWN), are_misses=True),
         }
         for name, assessment in assessments.items()

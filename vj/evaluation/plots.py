@@ -14,13 +14,14 @@ from vj.formats.files import printable
 from vj.formats.outputs.kinds import FIGURE_STAMP
 
 _LONGEST_NAME = 50
+_LONGEST_IN_A_COLUMN = 34
 _MOST_IN_A_LEGEND = 20
 _LINES = ("-", "--", ":")
 """There are ten colours."""
 
 
 def _axes(title: str, across: str, up: str) -> Axes:
-    axes = Figure(figsize=(6.4, 4.4), dpi=110, layout="constrained").subplots()
+    axes = Figure(figsize=(6.4, 5), dpi=110, layout="constrained").subplots()
     axes.set(title=title, xlabel=across, ylabel=up)
     axes.grid(alpha=0.3)
     return axes
@@ -29,11 +30,12 @@ def _axes(title: str, across: str, up: str) -> Axes:
 def _finished(axes: Axes, names: list[str]) -> bytes:
     names = list(map(printable, names))
     names = [name if len(name) <= _LONGEST_NAME else f"...{name[-_LONGEST_NAME:]}" for name in names]
-    legend = axes.legend(
+    legend = axes.figure.legend(
         axes.get_lines()[:_MOST_IN_A_LEGEND],
         names[:_MOST_IN_A_LEGEND],
-        loc="lower right" if "Recall" in axes.get_ylabel() else "lower left",
-        fontsize="medium" if len(names) < 6 else "x-small",
+        loc="outside lower center",
+        ncols=1 if len(names) < 4 or max(map(len, names)) > _LONGEST_IN_A_COLUMN else 3,
+        fontsize="medium" if len(names) < 4 else "x-small",
     )
     for text in legend.get_texts():
         text.set_parse_math(False)

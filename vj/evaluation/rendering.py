@@ -16,6 +16,6 @@ def data_address(data: bytes, kind: str) -> str:
 
 def render(template: Path, **values: Any) -> bytes:
     """All values are escaped."""
-    loader = jinja2.FileSystemLoader(template.parent)
+    loader = jinja2.FileSystemLoader([template.parent, Path(__file__).parent])
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     return printable(environment.get_template(template.name).render(values)).encode()

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from vj.batch.drawing import draw_boxes
-from vj.explain.survey import Survey
+from vj.explain.survey import Scale, Survey
 from vj.explain.window import Window
 from vj.formats.images import Pixels, grey_of
 from vj.model.cascade import Feature
@@ -20,7 +20,6 @@ from vj.model.feature_pictures import drawn_feature
 
 _SHOWN_SIDE = 560
 _WINDOW_SIDE = 132
-_MOST_OUTLINES = 3000
 _MOST_LEVELS_DRAWN = 12
 _ORANGE = (0, 160, 255)
 
@@ -45,7 +44,7 @@ def with_boxes(picture: Pixels, outlines: NDArray[np.number], found: Detections,
     """Thin `outlines`, and over them what was found."""
     zoom = _SHOWN_SIDE / max(picture.shape[:2])
     canvas = _sized(picture, zoom)
-    for box in np.rint(zoom * outlines[:_MOST_OUTLINES]).astype(int).tolist():
+    for box in np.rint(zoom * outlines).astype(int).tolist():
         cv2.rectangle(canvas, box, _ORANGE)
     return draw_boxes(canvas, found.replace(boxes=np.rint(zoom * found.boxes).astype(int)), classes)
 
@@ -68,10 +67,15 @@ def integral_figure(values: NDArray[np.number], rectangle: tuple[int, int, int, 
     return _pixels(axes)
 
 
+def scales_drawn(survey: Survey) -> list[Scale]:
+    """As many as fit side by side, evenly spread."""
+    return survey.scales[:: max(-(-len(survey.scales) // _MOST_LEVELS_DRAWN), 1)]
+
+
 def pyramid_figure(picture: Pixels, survey: Survey) -> Pixels:
     """Levels side by side, each with the one window that scans them all."""
     width, height = survey.cascade.window
-    scales = survey.scales[:: -(-len(survey.scales) // _MOST_LEVELS_DRAWN)]
+    scales = scales_drawn(survey)
     zoom = 300 / max(picture.shape[:2]) * scales[0].width / width
     levels = [_sized(picture, zoom * width / scale.width) for scale in scales]
     for level in levels:

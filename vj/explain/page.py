@@ -8,6 +8,7 @@ import numpy as np
 from vj import reference
 from vj.evaluation.rendering import data_address, render
 from vj.explain import figures
+from vj.explain.score import steps_to_the_score
 from vj.explain.story import Box, Story
 from vj.explain.window import Window
 from vj.formats.images import Pixels, encode_image, grey_of
@@ -17,6 +18,16 @@ from vj.model.detections import Detections
 
 _FEATURES_SHOWN = 8
 _VERDICTS_SHOWN = 8
+_CHANNEL_NAMES = {
+    "grey": "brightness",
+    "edges": "all edges",
+    "across": "upright edges",
+    "down": "level edges",
+    "falling": "diagonal edges",
+    "rising": "diagonal edges",
+    "red": "colour (Cr)",
+    "blue": "colour (Cb)",
+}
 _NO_BOXES = np.empty((0, 4))
 
 
@@ -50,7 +61,9 @@ def page(story: Story, title: str, box: Box | None) -> bytes:
         features=_features(main) if main else [],
         windows=[_sums(name, window) for name, window in shown.items()],
         unmerged=picture_with(story.unmerged, Detections.of()),
-        merged=picture_with(_NO_BOXES, story.found),
+        merged=picture_with(story.merged_boxes, story.found),
+        levels_drawn=len(figures.scales_drawn(survey)),
+        score_steps=steps_to_the_score(story),
         looks=[picture_with(_last_look(story)[:, :4], Detections.of())] if story.looks else [],
         verdicts=_verdicts(story),
     )
@@ -94,7 +107,7 @@ def _features(window: Window) -> list[dict[str, Any]]:
             {
                 "picture": _drawing(figures.window_figure(window, feature)),
                 "stage": stage,
-                "channel": feature.channel if isinstance(feature, Haar) else "LBP code",
+                "channel": _CHANNEL_NAMES[feature.channel] if isinstance(feature, Haar) else "LBP code",
                 "value": f"{window.value(feature):.4g}",
                 "vote": f"{window.vote(learner):+.3f}",
             }

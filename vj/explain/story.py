@@ -11,13 +11,15 @@ from vj.explain.survey import Survey
 from vj.explain.window import Window
 from vj.formats.images import Pixels
 from vj.kernels.verdicts import NEAR
-from vj.model.boxes import overlaps, resized
+from vj.model.boxes import overlaps, resized, shares_inside
 from vj.model.detections import Detections
 from vj.parallel import Workers
 
 Box = NDArray[np.float64]
 
 _SAME_OBJECT = 0.4
+_LOOSEST = 0.15
+_NESTED = 0.8
 _NEAR = 0.3
 """A verifier corrects a window that overlaps an object so little."""
 _SIZE_SLACK = 1.25
@@ -46,6 +48,16 @@ class Story:
             self.looks = pipeline.looks(pyramid, self.unmerged)
         else:
             self.unmerged = resized(pipeline.candidates(pyramid, workers).boxes, detector.model.box)
+
+    @property
+    def merged_boxes(self) -> NDArray[np.int32]:
+        """Each once, though `everything` lists a box for each of its likely classes."""
+        return np.unique(self.everything.boxes, axis=0)
+
+    @property
+    def reported_count(self) -> int:
+        """How many of those are reported."""
+        return len(np.unique(self.found.boxes, axis=0))
 
     def best_window(self, box: Box) -> Window | None:
         """Of all cascades' windows on that box, the one that got through the greatest share of its stages."""
@@ -127,7 +139,10 @@ class Story:
 
 
 def _on(found: Detections, box: Box) -> Detections:
-    return found.pick(overlaps(found.boxes, box[None])[:, 0] >= _SAME_OBJECT).best_first()
+    """A user's box may be much tighter than the model's."""
+    fits = overlaps(found.boxes, box[None])[:, 0]
+    nested = shares_inside(box[None], found.boxes)[0]
+    return found[(fits >= _SAME_OBJECT) | ((fits >= _LOOSEST) & (nested >= _NESTED))].best_first()
 
 
 def _share_passed(window: Window) -> float:

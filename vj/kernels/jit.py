@@ -1,6 +1,7 @@
 """How kernels are compiled and cached."""
 
 import contextlib
+import gc
 import hashlib
 import pickle
 import zlib
@@ -91,6 +92,16 @@ class _Kernel(CPUDispatcher):
     """Python calls its machine code. Other kernels see it as a part."""
 
     as_part: Any
+
+    def compile(self, signature: Any) -> Any:
+        """Compiling makes millions of objects, which Python would otherwise search again and again for cycles."""
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile(signature)
+        finally:
+            if was_collecting:
+                gc.enable()
 
 
 typeof_impl.register(_Kernel)(lambda compiled, _context: types.Dispatcher(compiled.as_part))

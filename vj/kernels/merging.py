@@ -26,6 +26,8 @@ from vj.kernels.verdicts import FIRST_CLASS, FIT, LOOK, NEAR, Verdicts
 # A group's row is like a verdict's, but for these columns. An object's row ends with its class.
 SCORE, NEIGHBOURS, CLASS = range(4, 7)
 OBJECT_COLUMNS = 7
+# What a finished group leaves in its tally.
+TALLY_FIT, TALLY_VOTES, TALLY_WORST = range(3)
 
 
 class MergingRules(NamedTuple):
@@ -172,6 +174,7 @@ def _finish_group(group: Verdicts, tally: Scores, rules: MergingRules) -> None:
         worst = min(worst, best)
     worst = max(worst, rules.least_agreement * fit)
     group[SCORE] = (fit * fit * worst * (votes + rules.free_votes) / (votes + 1)) ** (1 / 3)
+    tally[TALLY_FIT], tally[TALLY_WORST] = fit, worst
 
 
 @inlined
