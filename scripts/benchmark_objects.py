@@ -18,8 +18,8 @@ from matplotlib.ticker import NullLocator
 
 import vj
 
-CURVE_SETS = ("insulators", "microcontrollers", "raccoon")
-CURVE_SIZES = (10, 25, 50, 100)
+CURVE_SETS = ("microcontrollers", "raccoon")
+CURVE_SIZES = (10, 20, 50, 100)
 CURVE_WAYS = {"--pretrained": "o-", "--no-pretrained": "o:"}
 
 

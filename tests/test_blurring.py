@@ -102,6 +102,61 @@ def test_given_boxes_take_the_place_of_the_model(run, astronaut, text):
     )
 
 
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("a.png,900,1,50,50,1,,dog", "covers no pixel"),
+        ("a.png,0.3,0.2,0.3,0.4,1,,dog", "covers no pixel"),
+        ("a.png,1,1,50,50,1,3,dog", "has no frame 3"),
+        ("clip.mp4,1,1,50,50,1,4,dog", "its frames are 0 to 3"),
+        ("clip.mp4,1,1,50,50,1,-1,dog", "has no frame -1"),
+        ("copies/a.png,1,1,50,50,1,,dog", "another file than the input"),
+        ("a.png,1,1,50,50,1,,", "needs a label"),
+    ],
+)
+def test_a_row_that_would_hide_nothing_is_named(run, small_inputs, row, message):
+    Path("copies").mkdir()
+    Path("copies/a.png").touch()
+    others = "a.png,1,1,9,9,1,,cat\na.png,1,1,9,9,1,,dog"
+    Path("boxes.csv").write_text(f"image,x,y,width,height,score,frame,label\n{row}\n{others}\n")
+    errors = run("detect", *small_inputs, "--boxes", "boxes.csv", "--blur", "out", code=1).stderr
+    assert "boxes.csv:2" in errors and message in errors
+
+
+@pytest.fixture
+def small_inputs(run, astronaut):
+    picture = np.ascontiguousarray(astronaut[:256:2, 100:356:2])
+    cv2.imwrite("a.png", picture)
+    with writing_video(Path("clip.mp4"), "clip.mp4") as append:
+        for _ in range(4):
+            append(picture, None)
+    return "a.png", "clip.mp4"
+
+
+def test_tracking_drops_no_given_box(run, small_inputs):
+    rows = [f"clip.mp4,{10 + frame % 2 * 3},10,30,30,{frame}" for frame in range(4)] + ["clip.mp4,90,90,20,20,3"]
+    Path("boxes.csv").write_text("\n".join(["image,x,y,width,height,frame", *rows]))
+    lines = run("detect", "clip.mp4", "--boxes", "boxes.csv", "--track").stdout.splitlines()[1:]
+    assert [(line.split(",")[1], line.split(",")[-1]) for line in lines] == [("10", "1"), ("13", "1")] * 2 + [
+        ("90", "")
+    ]
+
+
+@pytest.mark.parametrize("form", ["yolo", "voc", "labelme"])
+def test_written_labels_can_be_given_back(run, small_inputs, form):
+    run("detect", "a.png", "--format", form, "-o", "labels")
+    first, again = (run("detect", "a.png", *words).stdout.splitlines()[1] for words in ((), ("--boxes", "labels")))
+    assert first.split(",")[:5] == again.split(",")[:5]
+
+
+def test_tracking_a_folder_hides_no_less(run, astronaut):
+    Path("photos").mkdir()
+    for number, picture in enumerate((astronaut[256:, :256], astronaut[:256:6, 100:356:6], astronaut[256:, 256:])):
+        cv2.imwrite(f"photos/{number}.png", picture)
+    alone, tracked = (run("detect", "photos", "--blur", f"out{len(more)}", *more).stdout for more in ((), ("--track",)))
+    assert alone.count("\n") > 1 and all(line in tracked for line in alone.splitlines())
+
+
 def test_boxes_that_would_hide_nothing_are_refused(run, astronaut):
     for name in ("a.png", "other.png"):
         cv2.imwrite(name, astronaut)

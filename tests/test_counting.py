@@ -83,6 +83,7 @@ def test_a_zone_spares_the_scan_and_changes_no_result(astronaut, model):
         (["frames", "--line", "1,2,3"], "two ends"),
         (["frames", "--line", "5,5,5,5"], "two ends"),
         (["frames", "--zone", "0,0,9,9"], "three corners"),
+        (["frames", "--zone", "0,0,9,9,20,20"], "around an area"),
         (["frames", "--zone", "0,0,9,9,nan,3"], "three corners"),
         (["frames", "--line", "1,2,30,40"], "--counts or --draw"),
         (["frames/0.png", "--track"], "a folder of frames"),

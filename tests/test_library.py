@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import pytest
 import scenes
-from PIL import Image
+from PIL import Image, ImageSequence
 
 import vj
 from vj.model.config import Config
@@ -49,6 +49,15 @@ def test_many_pictures_keep_their_order_even_in_one_array(astronaut):
     for one in ("a.png", astronaut, Image.fromarray(astronaut)):
         with pytest.raises(vj.VjError, match="use detect"):
             detector.detect_all(one)
+
+
+def test_the_frames_of_an_open_file_are_kept_apart(astronaut, tmp_path):
+    frames = [Image.fromarray(astronaut[:256, left : left + 256, 1]) for left in range(40, 140, 20)]
+    frames[0].save(tmp_path / "a.tif", save_all=True, append_images=frames[1:])
+    detector = vj.Detector("face", jobs=2)
+    with Image.open(tmp_path / "a.tif") as file:
+        found = list(map(list, detector.detect_all(ImageSequence.Iterator(file))))
+    assert found == [list(detector.detect(frame)) for frame in frames]
 
 
 def test_results_are_iterated_masked_and_printed():

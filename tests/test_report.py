@@ -96,8 +96,10 @@ def test_each_pictures_errors_are_listed_worst_first(run):
     assert [row.errors for row in vj.evaluate("truth.csv", detections="found.csv").picture_errors] == [3, 1, 0]
 
 
-@pytest.mark.parametrize(("threshold", "shown"), [("4", 1), ("6", 0)])
-def test_only_false_positives_that_reach_the_threshold_are_shown(evaluate, threshold, shown):
-    evaluate("--threshold", threshold, "--report", "report")
-    gallery = Path("report/index.html").read_text("utf-8").partition("missing labels")[2].partition("Worst misses")[0]
-    assert gallery.count("<figure") == shown
+def test_false_positives_below_the_threshold_are_no_missing_labels(run, astronaut):
+    cv2.imwrite("a.png", astronaut)
+    Path("truth.txt").write_text("a.png 1 400 400 50 50")
+    for threshold, shown in (("0.8", 1), ("0.999", 0)):
+        run("eval", "--truth", "truth.txt", "--threshold", threshold, "--report", "report")
+        gallery = Path("report/index.html").read_text("utf-8").partition("missing labels")[2].partition("Worst")[0]
+        assert gallery.count("<figure") == shown

@@ -180,10 +180,10 @@ class Delivery:
             except IncompleteError:
                 name = self._request.output
                 kept = "" if isinstance(output, OutputFolder) else f"; the rest are in {name}.partial"
-                raise VjError(
-                    f"{name} is not written, as some inputs are bad{kept}. "
-                    "Add --resume once they are mended, or --resume --skip-bad"
-                ) from None
+                cure = "Add --resume once they are mended, or --resume --skip-bad"
+                if self._request.track and self._inputs.has_stills:
+                    cure = "Run it again once they are mended, or add --skip-bad"
+                raise VjError(f"{name} is not written, as some inputs are bad{kept}. {cure}") from None
         notes.unlink()
 
     def _write_live(self, open_writer: Callable[[], Writer]) -> None:

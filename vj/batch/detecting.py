@@ -1,5 +1,6 @@
 """vj-detect's job: find the objects in the zones, and follow them through a video if that is asked for."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ from vj.detection.tracking.weak import Sureness
 from vj.detection.zones import Zone, are_in_any, region_around
 from vj.formats.frames import Frame
 from vj.formats.video import is_video
+from vj.model.boxes import overlaps
 from vj.model.detections import Detections
 
 if TYPE_CHECKING:
@@ -71,10 +73,14 @@ class HidingJob(DetectingJob):
         if not (self.tracks or path in self.live or is_video(path)):
             return frames
         weighed = ((each.frame, each.found, self.examiner.strengths(each.found), each) for each in frames)
-        return (
-            each._replace(found=found.replace(tracks=found.tracks * self.tracks))
-            for found, each in hidden_in_video(weighed)
-        )
+        return (self._with_hidden(each, hidden) for hidden, each in hidden_in_video(weighed))
+
+    def _with_hidden(self, each: Examined[Detections], hidden: Detections) -> Examined[Detections]:
+        """A folder's pictures may be unrelated, so each also hides all that it would on its own."""
+        if each.frame.number is None:
+            is_new = overlaps(each.found.boxes, hidden.boxes).max(axis=1, initial=0) < 1
+            hidden = Detections.joined([hidden, each.found[is_new]]).best_first()
+        return each._replace(found=hidden.replace(tracks=hidden.tracks * self.tracks))
 
 
 class GivenBoxesJob(DetectingJob):
@@ -84,3 +90,27 @@ class GivenBoxesJob(DetectingJob):
 
     def examine(self, path: str, frame: Frame) -> Detections:
         return self.examiner.find(path, frame)
+
+    def _linked(self, frames: Frames, path: str) -> Frames:
+        """Tracking gives numbers and classes, but no box is moved or left out."""
+        frames = self._checked(frames)
+        if not self.tracks:
+            return frames
+        rows = ((each, each.found.replace(neighbours=np.arange(len(each.found)))) for each in frames)
+        scanned = (Scanned(each.frame, *self._sorted(found), each) for each, found in rows)
+        return (_with_numbers(each, tracked) for tracked, each in numbered(scanned))
+
+    def _checked(self, frames: Frames) -> Frames:
+        for path, of_file in itertools.groupby(frames, lambda each: each.path):
+            for each in of_file:
+                if each.frame.number is None:
+                    self.examiner.require_frames(path, 0)
+                yield each
+            self.examiner.require_frames(path, each.frame.number or 0)
+
+
+def _with_numbers(each: Examined[Detections], tracked: Detections) -> Examined[Detections]:
+    """The `neighbours` of the tracked objects say which of the given ones they are."""
+    tracks, labels = each.found.tracks.copy(), each.found.labels.copy()
+    tracks[tracked.neighbours], labels[tracked.neighbours] = tracked.tracks, tracked.labels
+    return each._replace(found=each.found.replace(tracks=tracks, labels=labels))

@@ -1,6 +1,7 @@
 """vj-detect"""
 
 import contextlib
+import itertools
 import math
 import os
 import re
@@ -62,8 +63,12 @@ def _zones(_context: click.Context, _parameter: click.Parameter, texts: tuple[st
     for text in texts:
         numbers = _coordinates(text)
         xs, ys = numbers[::2], numbers[1::2]
-        if len(numbers) < 6 or len(numbers) % 2 or min(max(xs) - min(xs), max(ys) - min(ys)) < 2:
-            raise click.BadParameter(f"expected three corners or more in pixels, such as 0,0,300,0,0,200; not '{text}'")
+        sides = [(x - xs[0], y - ys[0]) for x, y in zip(xs, ys, strict=False)]
+        has_area = any(abs(x1 * y2 - x2 * y1) >= 2 for (x1, y1), (x2, y2) in itertools.pairwise(sides))
+        if len(numbers) % 2 or not has_area:
+            raise click.BadParameter(
+                f"expected three corners or more around an area, such as 0,0,300,0,0,200; not '{text}'"
+            )
         zones.append(tuple(zip(xs, ys, strict=True)))
     return tuple(zones)
 
@@ -189,7 +194,7 @@ def detect(
     if boxes:
         from vj.batch.given_boxes import GivenBoxes
 
-        finder = GivenBoxes(boxes, inputs.of_all_shards, label)
+        finder = GivenBoxes(boxes, inputs, label)
     if request.track and inputs.has_stills:
         inputs.put_frames_in_order()
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from vj.detection.sweep import Finder
 from vj.detection.tracking.numbering import LIVE_PATIENCE, Scanned, numbered
@@ -38,8 +39,8 @@ def scan_all(finder: Finder, images: Iterable[AnyImage], rgb: bool, jobs: int) -
     on_one_thread = finder.with_jobs(1)
 
     def each() -> Iterator[Detections]:
-        # A source may fill the same array again while the last picture is still being scanned.
-        own = (image.copy() if isinstance(image, np.ndarray) else image for image in images)
+        # A source may fill the same object again while the last picture is still being scanned.
+        own = (image.copy() if isinstance(image, np.ndarray | Image.Image) else image for image in images)
         with Workers(jobs) as workers:
             yield from workers.map(lambda image: on_one_thread.detect(image, rgb=rgb), own, ahead=3)
 

@@ -53,7 +53,8 @@ def _by_verifier(story: Story, pipeline: VerifiedPipeline, pyramid: Pyramid) -> 
     certainty = groups[row, SCORE]
     steps = [
         "The judge gives each box a chance that an object is near, and a chance that the box fits it. For the boxes "
-        f"on the best object, the product of the two is {fit:.3f} on average, and {worst:.3f} in the worst look.",
+        f"on the best object, the product of the two is {fit:.3f} on average. The best box "
+        f"of the judge's worst look has {worst:.3f}.",
         f"The screen's boxes that lead there vote for it with their chances, which add up to {votes:.2f}.",
         f"So the object's certainty is the cube root of {fit:.3f} x {fit:.3f} x {worst:.3f} x "
         f"({votes:.2f} + {model.verifier.merging.free_votes:g}) / ({votes:.2f} + 1) = {judged[row, SCORE]:.3f}.",

@@ -151,7 +151,8 @@ def hidden_in_video(frames: Iterable[tuple[Frame, Detections, Array, Luggage]]) 
     for frame, found, strengths, luggage in frames:
         small = thumbnail(frame.pixels)
         was_unlike, is_unlike = is_unlike, last_thumbnail is not None and is_cut(last_thumbnail, small)
-        if is_unlike and not was_unlike:  # Several in a row are something large that rushes past.
+        # In a video, several in a row are something large that rushes past.
+        if is_unlike and (frame.number is None or not was_unlike):
             yield from finish_shot()
             shot = _Shot(shot.next_number)
         last_thumbnail = small

@@ -32,6 +32,8 @@ class Entry(NamedTuple):
     model: str = ""
     """Without its folder and suffix. It may or may not be a class's name."""
     frame: int | None = None
+    where: str = ""
+    """File and line, if it was read with a `missing_score`."""
 
 
 @dataclass
@@ -64,8 +66,9 @@ def holds_detections(path: PathLike) -> bool:
     text = read_bytes(path).decode("utf-8-sig", errors="replace")
     if str(path).lower().endswith((".jsonl", ".ndjson")) and (not text.strip() or '"score"' in text):
         return True
-    is_ours = is_json_with(text, "annotations", "images") and COCO_DETECTIONS.matches(text[:1_000_000].encode())
-    return bool(is_ours or find_header(text, [COLUMNS, (*COLUMNS[:5], "frame")], ALIASES))
+    if is_json_with(text, "annotations", "images"):
+        return '"frame"' in text or COCO_DETECTIONS.matches(text[:1_000_000].encode())
+    return bool(find_header(text, [COLUMNS, (*COLUMNS[:5], "frame")], ALIASES))
 
 
 def read_detections(
@@ -84,7 +87,9 @@ def read_detections(
             raise VjError(f"{where}: a number is out of range")
         if min(entry.box[2:]) < 0:
             raise VjError(f"{where}: a box cannot be {entry.box[2]:g}x{entry.box[3]:g} pixels")
-        found.setdefault(image, Listed(where)).entries.append(entry)
+        found.setdefault(image, Listed(where)).entries.append(
+            entry if missing_score is None else entry._replace(where=where)
+        )
     return found
 
 
@@ -92,7 +97,7 @@ def _entries(text: str, path: Path, truth: Labels, missing_score: float | None) 
     if is_json_with(text) and text.lstrip().startswith("["):
         return _coco_results(text, path, truth)
     if is_json_with(text, "annotations", "images"):
-        return _coco(text, path)
+        return _coco(text, path, missing_score)
     if is_json_with(text) or not text.strip():
         return _json_lines(text, path)
     is_fddb = not has_header(text) and (len(first_block_row(text)) == 5 or text.splitlines()[1:2] == ["0"])
@@ -140,14 +145,16 @@ def _fddb(text: str, path: Path) -> _Entries:
             yield where, name, Entry((x, y, width, height), score)
 
 
-def _coco(text: str, path: Path) -> _Entries:
+def _coco(text: str, path: Path, missing_score: float | None) -> _Entries:
     file = coco.decode(text, path)
     images = {str(image.id): image.file_name for image in file.images}
     # vj-detect calls a category by its model's name if the model knows no class.
     is_ours = COCO_DETECTIONS.matches(os.fsencode(text[:1_000_000]))
     classes = {str(category.id): category.name for category in file.categories}
     models = {str(category.id) for category in file.categories if is_ours and category.supercategory != NAMED_CLASS}
-    frames = {str(image.id): image.frame for image in file.images if is_ours and isinstance(image.frame, int)}
+    frames = {str(image.id): image.frame for image in file.images if isinstance(image.frame, int)}
+    for annotation in file.annotations:
+        annotation.score = missing_score if annotation.score is None else annotation.score
     entries = _coco_entries(file.annotations, f"{path}: annotations", images)
     for annotation, (where, image, entry, category) in zip(file.annotations, entries, strict=True):
         name = classes.get(category, category)
