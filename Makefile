@@ -2,6 +2,8 @@ PYTHON ?= python3
 # The public data sets, laid out as docs/data.md says. Only the models, `papers` and `benchmark` need them.
 DATA ?= ../shared/data
 
+BELT_MODELS := $(foreach name,blood-cells chess dice game-rocks microcontrollers,build/objects/$(name)-all-0.json)
+
 BIN := .venv/bin
 INSTALLED := .venv/installed
 ORACLE := .oracle/installed
@@ -87,6 +89,9 @@ benchmark: $(INSTALLED) $(ORACLE)
 	for name in running breakdown opencv groups expression blur exports audit; do $(BIN)/python scripts/benchmark_$$name.py --data $(DATA) || exit; done
 	$(BIN)/python scripts/benchmark_traincascade.py --data $(DATA) $(if $(TRAINCASCADE),--peer $(TRAINCASCADE))
 	$(BIN)/python scripts/benchmark_scale.py
+	$(BIN)/pip install --quiet --no-deps trackers supervision
+	$(BIN)/pip install --quiet motmetrics defusedxml pydeprecate requests rich
+	$(BIN)/python scripts/benchmark_tracking.py --data $(DATA) --models $(BELT_MODELS)
 
 clean:
 	rm -rf build

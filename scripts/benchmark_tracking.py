@@ -1,6 +1,6 @@
 """Count objects on simulated belts and follow TUD's pedestrians, beside ByteTrack and BoT-SORT on the same detections.
 
-It needs `trackers` and `motmetrics`, which vj does not. `--models` is a folder with a NAME.json for each project.
+It needs `trackers` and `motmetrics`, which vj does not. Each model's file name begins with its project's.
 """
 
 import itertools
@@ -28,7 +28,6 @@ from vj.model.boxes import overlaps
 PACES = (0.25, 0.5, 1.0, 2.0)
 """In object sizes a frame."""
 PICTURES_A_BELT = 8
-PART = "test"
 TROUBLE = 0.03
 """The chance in each frame of a jolt, of one to three frames in which nothing is found, and of a dropped frame."""
 PEERS = {"ByteTrack": trackers.ByteTrackTracker, "BoT-SORT": trackers.BoTSORTTracker}
@@ -36,7 +35,7 @@ PEERS = {"ByteTrack": trackers.ByteTrackTracker, "BoT-SORT": trackers.BoTSORTTra
 
 def belt(project: Path, rng: np.random.Generator) -> tuple[np.ndarray, float, int]:
     """Test pictures side by side between two empty stretches; the objects' usual size; and their number."""
-    pictures = read_labels(project / PART / "labels.csv").pictures
+    pictures = read_labels(project / "test" / "labels.csv").pictures
     chosen = [pictures[number] for number in rng.permutation(len(pictures))[:PICTURES_A_BELT]]
     images = [cv2.imread(str(picture.path)) for picture in chosen]
     height = max(image.shape[0] for image in images)
@@ -150,7 +149,7 @@ def time_crowd(count: int) -> None:
 
 def main() -> None:
     parser = bench.parser(__doc__)
-    parser.add_argument("--models", type=Path)
+    parser.add_argument("--models", type=Path, nargs="*", default=[])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--peers", nargs="*", default=list(PEERS))
     args = parser.parse_args()
@@ -161,8 +160,9 @@ def main() -> None:
     for count in (10, 100, 1000):
         time_crowd(count)
     totals: dict[float, dict[str, int]] = defaultdict(lambda: defaultdict(int))
-    for model in sorted(args.models.glob("*.json")) if args.models else ():
-        for pace, counts in count_on_belts(model, args.data / "objects" / model.stem, args.seed, args.peers):
+    for model in args.models:
+        [project] = [folder for folder in (args.data / "objects").iterdir() if model.name.startswith(folder.name)]
+        for pace, counts in count_on_belts(model, project, args.seed, args.peers):
             for name, count in counts.items():
                 totals[pace][name] += count
     for pace, counts in totals.items():
