@@ -44,7 +44,7 @@ def hidden_boxes(rng, strengths, cut_at=99):
 
 
 def test_a_sure_object_is_followed_both_ways_up_to_a_cut(rng):
-    boxes = hidden_boxes(rng, [0] * 10 + [1.2, 0, 0, 1.4] + [0] * 20, cut_at=28)
+    boxes = hidden_boxes(rng, [0] * 10 + [1.2, 0, 0, 1.5] + [0] * 20, cut_at=28)
     assert np.abs(np.vstack(boxes[:28]) - [[250 - 6 * number, 80, 40, 40] for number in range(28)]).max() <= 6
     assert not any(boxes[28:])
 

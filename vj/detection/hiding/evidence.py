@@ -23,12 +23,15 @@ from vj.model.detections import Detections
 _FRAMES_HELD = 24
 # Strengths are scores over their usual thresholds.
 _STARTS_A_TRACK = 0.4
-_NEUTRAL = 0.6
+_NEUTRAL = 0.5
 """A sighting that is stronger adds to the evidence."""
 _FADING = 0.85
-_ENOUGH = 0.8
+_ENOUGH = 0.9
 _ENOUGH_TO_COUNT = 0.6
 """Of strength above 1, added up. What has less is hidden to be safe, but gets no number."""
+_STEPS_IN_DOUBT = 12
+_STEPS_IF_SURE = 75
+"""For how many frames an object is followed by its pixels alone: with less than that, and with more."""
 _SHORT_SHOT = 4
 _SAME_OBJECT = 0.4
 
@@ -84,18 +87,19 @@ class _Shot(Generic[Luggage]):
         """Also hides it in the held frames before number `seen_at`, as far back as it is not yet hidden."""
         self._accepted[key] = sighting
         box = sighting.boxes[0].astype(np.float64)
-        lead: Lead | None = Lead(box, -speed)
+        steps = _STEPS_IF_SURE if self._surpluses[key] >= _ENOUGH_TO_COUNT else _STEPS_IN_DOUBT
+        lead: Lead | None = Lead(box, -speed, steps)
         for place in reversed(range(seen_at)):
             held, later = self.held[place], self.held[place + 1]
             if key in held.leads and not held.leads[key].blind_steps:
                 break
             if len(boxes := held.found.boxes[held.found.tracks == key]):
-                lead = Lead(boxes[0].astype(np.float64), lead.move if lead else -speed)
+                lead = Lead(boxes[0].astype(np.float64), lead.move if lead else -speed, steps)
             elif lead:
                 lead = _unless_hidden(next_lead(lead, later.frame.pixels, held.frame.pixels), held, key)
             if lead and not (lead.blind_steps and key in held.leads):
                 held.leads[key] = lead
-        return Lead(box, speed)
+        return Lead(box, speed, steps)
 
     def _follow_onward(self) -> None:
         if len(self.held) > 1:

@@ -16,7 +16,6 @@ _SEARCH = 18
 _LEAST_LIKENESS = 0.6
 _LEAST_CONTRAST = 1.0
 _MOST_BLIND_STEPS = 5
-_MOST_STEPS = 75
 _GROWTH = 1.08
 _SAME_SHOT = 0.6
 
@@ -27,7 +26,7 @@ class Lead(NamedTuple):
     box: Array
     move: Array
     """Of its last step."""
-    steps: int = 0
+    steps_left: int
     blind_steps: int = 0
 
 
@@ -68,8 +67,8 @@ def next_lead(lead: Lead, source: Pixels, target: Pixels) -> Lead | None:
     _, likeness, _, place = cv2.minMaxLoc(likenesses)
     if likeness >= _LEAST_LIKENESS and patch.std(axis=(0, 1)).max() >= _LEAST_CONTRAST:
         box[:2] += (np.array(place) - _SEARCH) * box[2:] / _PATCH
-        lead = Lead(box, box[:2] - lead.box[:2], lead.steps + 1, lead.blind_steps)
+        lead = Lead(box, box[:2] - lead.box[:2], lead.steps_left - 1, lead.blind_steps)
     else:
-        lead = Lead(resized(box[None], (_GROWTH, _GROWTH))[0], lead.move, lead.steps + 1, lead.blind_steps + 1)
+        lead = Lead(resized(box[None], (_GROWTH, _GROWTH))[0], lead.move, lead.steps_left - 1, lead.blind_steps + 1)
     is_in_view = (lead.box[:2] < np.subtract(target.shape[1::-1], 1)).all() and (lead.box[:2] + lead.box[2:] > 1).all()
-    return lead if is_in_view and lead.steps <= _MOST_STEPS and lead.blind_steps <= _MOST_BLIND_STEPS else None
+    return lead if is_in_view and lead.steps_left >= 0 and lead.blind_steps <= _MOST_BLIND_STEPS else None
