@@ -17,8 +17,8 @@ def main() -> None:
     for name, (counts, models) in SETS.items():
         tests = bench.TestSet(args.data / "test" / name, args.oracle)
         runs = {BASE: {"": tests.run_peer("frontalface_alt2")}}
-        if args.yunet:
-            runs["YuNet"] = {"": tests.run_peer(args.yunet)}
+        for scale in (1, 0.5, 0.35) if args.yunet else ():
+            runs[f"YuNet at {scale}"] = {"": tests.run_peer(args.yunet, scale)}
         for model in models:
             runs[model] = {
                 preset: tests.run(vj.Detector(model, preset, jobs=1, threshold="none"), REPEATS[name])

@@ -1,6 +1,7 @@
 """Time OpenCV's detectors on one thread. Runs under the oracle's Python, which has cv2 4 and no vj.
 
-Reads a JSON job from standard input: "images" (an .npz of grey arrays), "detector" and "scale_factor".
+Reads a JSON job from standard input: "images" (an .npz of grey arrays), "detector" and "scale_factor", which
+for YuNet is that of the picture.
 Prints the processor time and, for each image, rows of x, y, width, height and score.
 """
 
@@ -26,13 +27,15 @@ def cascade(name: str, scale_factor: float) -> Callable[[np.ndarray], list]:
     return detect
 
 
-def yunet(path: str) -> Callable[[np.ndarray], list]:
+def yunet(path: str, scale: float = 1) -> Callable[[np.ndarray], list]:
     network = cv2.FaceDetectorYN.create(path, "", (320, 320), 0.3, 0.3)
 
     def detect(image: np.ndarray) -> list:
+        if scale < 1:
+            image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         network.setInputSize(image.shape[::-1])
         faces = network.detect(cv2.cvtColor(image, cv2.COLOR_GRAY2BGR))[1]
-        return [] if faces is None else faces[:, [0, 1, 2, 3, 14]].tolist()
+        return [] if faces is None else np.column_stack([faces[:, :4] / scale, faces[:, 14]]).tolist()
 
     return detect
 
@@ -41,7 +44,7 @@ def main() -> None:
     job = json.load(sys.stdin)
     cv2.setNumThreads(1)
     name = job["detector"]
-    detect = yunet(name) if name.endswith(".onnx") else cascade(name, job["scale_factor"])
+    detect = (yunet if name.endswith(".onnx") else cascade)(name, job["scale_factor"])
     images = list(np.load(job["images"]).values())
     detect(images[0])
     started = time.process_time()
