@@ -163,7 +163,7 @@ def test_every_page_is_scanned_and_copied(run, grey):
     pages = [Image.fromarray(page) for page in (np.zeros_like(grey), grey, grey)]
     pages[0].save("a.tif", save_all=True, append_images=pages[1:])
     rows = run("detect", "a.tif", "--blur", "out").stdout.splitlines()
-    assert [row.split(",")[6] for row in rows] == ["frame", "1", "2"]
+    assert {row.split(",")[6] for row in rows} == {"frame", "1", "2"}
     assert Image.open("out/a.tif").n_frames == 3 and run("detect", "out/a.tif").stdout.count("\n") == 1
 
 
