@@ -65,7 +65,7 @@ class _Shot(Generic[Luggage]):
         self._count += 1
         number = self._count if frame.number is None else frame.number
         numbered = found.replace(neighbours=np.arange(len(found)))
-        tracked = self._tracker.follow(numbered, strengths >= _STARTS_A_TRACK, number, frame.pixels.shape, frame.pixels)
+        tracked = self._tracker.follow(numbered, strengths >= _STARTS_A_TRACK, number, frame.pixels)
         # Steadied boxes lag, so those that were found are hidden.
         found = found.pick(tracked.neighbours, tracks=tracked.tracks, labels=tracked.labels)
         self.held.append(latest := _Held(frame, found, strengths[tracked.neighbours], luggage))

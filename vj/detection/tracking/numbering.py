@@ -53,7 +53,7 @@ def numbered(frames: Iterable[Scanned[Luggage]], patience: float = np.inf) -> It
     for count, scanned in enumerate(frames, 1):
         frame = scanned.frame
         number = count if frame.number is None else frame.number
-        found = tracker.follow(scanned.found, scanned.is_sure, number, frame.pixels.shape, frame.pixels)
+        found = tracker.follow(scanned.found, scanned.is_sure, number, frame.pixels)
         waiting.append(scanned._replace(found=found))
         keys, is_confirmed = tracker.tracks["key"], tracker.tracks["is_confirmed"]
         confirmed.update(keys[is_confirmed].tolist())

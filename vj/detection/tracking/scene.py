@@ -73,11 +73,11 @@ def _gain(pairs: Pairs) -> float:
 
 
 def unforeseen_shift(
-    tracks: Tracks, seen: Sightings, foreseen: Array, before: Pixels | None, after: Pixels | None
+    tracks: Tracks, seen: Sightings, foreseen: Array, before: Pixels | None, after: Pixels
 ) -> Array | None:
     """For tracks that have been moved on by about `foreseen`. None if the scene seems not to have jumped."""
     options: list[tuple[float, Array | None]] = [(_gain(likely_pairs(tracks, seen)), None)]
-    if before is not None and after is not None and (moved := _shift_of_pixels(before, after)) is not None:
+    if before is not None and (moved := _shift_of_pixels(before, after)) is not None:
         # The pixels show either a belt, whose motion the tracks had foreseen, or a background that had stood still.
         for shift in (moved - foreseen, moved):
             options.append((_TRUST_IN_PIXELS * _gain(likely_pairs(tracks, seen, shift)), shift))

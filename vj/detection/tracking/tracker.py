@@ -59,11 +59,9 @@ class Tracker:
         """Those that have not ended."""
         return self._tracks
 
-    def follow(
-        self, found: Detections, is_sure: NDArray[np.bool_], frame: int, shape: tuple[int, ...], pixels: Pixels | None
-    ) -> Detections:
+    def follow(self, found: Detections, is_sure: NDArray[np.bool_], frame: int, pixels: Pixels) -> Detections:
         """Those that belong to a track, with its key, a steadier box, and the class that it has had most often."""
-        extent = np.array(shape[1::-1], np.float64)
+        extent = np.array(pixels.shape[1::-1], np.float64)
         labels = [self._label_numbers.setdefault(label, len(self._label_numbers)) for label in found.labels]
         seen = Sightings.of(found.boxes, np.array(labels, np.intp), is_sure, extent)
         frames = max(frame - self._last_frame, 1)
@@ -75,11 +73,11 @@ class Tracker:
 
         rows, columns = self._start_tracks(seen, rows, columns)
         self._note_sightings(seen, rows, columns)
-        followed = self._steadied(found.pick(columns), seen, rows, columns, shape)
+        followed = self._steadied(found.pick(columns), seen, rows, columns, pixels.shape)
         self._end_tracks(extent)
         return followed.pick(columns.argsort())
 
-    def _pairs_in_place(self, seen: Sightings, frames: int, extent: Array, pixels: Pixels | None) -> Pairs:
+    def _pairs_in_place(self, seen: Sightings, frames: int, extent: Array, pixels: Pixels) -> Pairs:
         """The likely ones, once the tracks have followed any jump of the scene."""
         tracks = self._tracks
         pairs = likely_pairs(tracks, seen)
