@@ -61,23 +61,14 @@ static void lay_taps(double centre, double step, int count, int length, int octa
     for (int k = 0; k < count; k++) taps[k] = tap_at(first + k * move, ((length - 1) >> octave) + 1, end);
 }
 
-/* Fetching comes first, into four `lines`, so that compilers make vector code of the rest. */
-static inline void cut_row(const Picture *source, int channels, Tap row, const Tap *columns, int width,
-                           uint32_t *VJ_RESTRICT lines, uint32_t *VJ_RESTRICT out) {
-    const uint8_t *upper = source->pixels + row.first * source->stride;
-    const uint8_t *lower = source->pixels + row.second * source->stride;
+/* One of the octave's rows at the crop's columns. Fetching comes first, so that compilers make vector code of the rest. */
+static inline void cut_line(const uint8_t *row, int channels, const Tap *columns, int width,
+                            const uint32_t *weights, uint32_t *VJ_RESTRICT seconds, uint32_t *VJ_RESTRICT line) {
     for (int x = 0; x < width; x++) {
-        lines[x] = colour_at(upper, columns[x].first, channels);
-        lines[width + x] = colour_at(upper, columns[x].second, channels);
-        lines[2 * width + x] = colour_at(lower, columns[x].first, channels);
-        lines[3 * width + x] = colour_at(lower, columns[x].second, channels);
+        line[x] = colour_at(row, columns[x].first, channels);
+        seconds[x] = colour_at(row, columns[x].second, channels);
     }
-    const uint32_t *weights = lines + 4 * width, *are_inside = lines + 5 * width;
-    for (int x = 0; x < width; x++) {
-        uint32_t above = interpolated(lines[x], lines[width + x], weights[x]);
-        uint32_t below = interpolated(lines[2 * width + x], lines[3 * width + x], weights[x]);
-        out[x] = are_inside[x] & (uint32_t)row.is_inside ? interpolated(above, below, row.weight) : VJ_OUTSIDE;
-    }
+    for (int x = 0; x < width; x++) line[x] = interpolated(line[x], seconds[x], weights[x]);
 }
 
 typedef struct { Tap *columns, *rows; uint32_t *lines; } Cutter;
@@ -86,7 +77,7 @@ static Cutter lay_out_cutter(Arena *arena, const Intake *intake) {
     Cutter cutter;
     cutter.columns = VJ_TAKE(arena, Tap, intake->width);
     cutter.rows = VJ_TAKE(arena, Tap, intake->height);
-    cutter.lines = VJ_TAKE(arena, uint32_t, 6 * intake->width);
+    cutter.lines = VJ_TAKE(arena, uint32_t, 5 * intake->width);
     return cutter;
 }
 
@@ -100,15 +91,26 @@ static void cut_crop(const Cutter *cutter, const Intake *intake, const Picture *
         octave++;
     lay_taps(box->x + box->width / 2, step_x, width, octaves->width, octave, cutter->columns);
     lay_taps(box->y + box->height / 2, step_y, height, octaves->height, octave, cutter->rows);
+    uint32_t *weights = cutter->lines + 2 * width, *are_inside = weights + width, *scratch = are_inside + width;
     for (int x = 0; x < width; x++) {
-        cutter->lines[4 * width + x] = cutter->columns[x].weight;
-        cutter->lines[5 * width + x] = (uint32_t)cutter->columns[x].is_inside;
+        weights[x] = cutter->columns[x].weight;
+        are_inside[x] = (uint32_t)cutter->columns[x].is_inside;
     }
     for (int pixel = 0; pixel < intake->border_size / 4; pixel++) slab[intake->border_start / 4 + pixel] = VJ_OUTSIDE;
     const Picture *source = &octaves[octave];
-    for (int y = 0; y < height; y++) {
-        uint32_t *out = slab + (intake->corner + y * intake->pitch) / 4;
-        FOR_CHANNELS(source->channels, cut_row(source, channels, cutter->rows[y], cutter->columns, width, cutter->lines, out));
+    /* Each of the octave's rows is cut only once. The first two lines keep the latest even one and odd one. */
+    for (int y = 0, rows_done = 0; y < height; y++) {
+        Tap tap = cutter->rows[y];
+        for (int row = VJ_MAX(tap.first, rows_done); row <= tap.second; row++)
+            FOR_CHANNELS(source->channels, cut_line(source->pixels + row * source->stride, channels, cutter->columns,
+                                                    width, weights, scratch, cutter->lines + row % 2 * width));
+        rows_done = tap.second + 1;
+        const uint32_t *above = cutter->lines + tap.first % 2 * width, *below = cutter->lines + tap.second % 2 * width;
+        uint32_t *VJ_RESTRICT out = slab + (intake->corner + y * intake->pitch) / 4;
+        for (int x = 0; x < width; x++) {
+            uint32_t colour = interpolated(above[x], below[x], tap.weight);
+            out[x] = are_inside[x] & (uint32_t)tap.is_inside ? colour : VJ_OUTSIDE;
+        }
     }
 }
 

@@ -118,8 +118,18 @@ static inline void sum_products(const Step *step, const Patches *patches, int ch
 /* clip(sum, 0, limit) x multiplier / 2^24. */
 static inline void rescale(const int32_t *VJ_RESTRICT sums, const int32_t *multipliers, const int32_t *limits,
                            uint8_t *VJ_RESTRICT out) {
+#if defined(__AVX2__) /* gcc narrows the loop below one number at a time. */
+    __m128i halves[2];
+    for (int half = 0; half < 2; half++) {
+        Lanes sum = _mm256_min_epi32(_mm256_max_epi32(lanes_at(sums + 8 * half), repeated(0)), lanes_at(limits + 8 * half));
+        sum = _mm256_srli_epi32(_mm256_mullo_epi32(sum, lanes_at(multipliers + 8 * half)), VJ_MULTIPLIER_BITS);
+        halves[half] = _mm_packus_epi32(_mm256_castsi256_si128(sum), _mm256_extracti128_si256(sum, 1));
+    }
+    _mm_storeu_si128((__m128i *)out, _mm_packus_epi16(halves[0], halves[1]));
+#else
     for (int k = 0; k < TILE_CHANNELS; k++) {
         int32_t sum = VJ_MAX(sums[k], 0);
         out[k] = (uint8_t)(VJ_MIN(sum, limits[k]) * multipliers[k] >> VJ_MULTIPLIER_BITS);
     }
+#endif
 }
