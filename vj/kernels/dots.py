@@ -11,7 +11,20 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from vj.kernels.llvm import HAS_AVX2, HAS_VNNI, I32, INTS, LANES, address_of, joined, lifted, loaded, repeated, shuffled
+from vj.kernels.llvm import (
+    HAS_AVX2,
+    HAS_VNNI,
+    I32,
+    INTS,
+    LANES,
+    address_of,
+    called,
+    joined,
+    lifted,
+    loaded,
+    repeated,
+    shuffled,
+)
 from vj.kernels.steps import CHANNEL_MULTIPLE, MULTIPLIER_BITS
 
 Tile: TypeAlias = Any
@@ -23,11 +36,6 @@ _TILE = types.UniTuple(INTS, TILE_PIXELS * VECTORS_A_PIXEL)
 _WORDS = ir.VectorType(I32, LANES)
 _HALVES = ir.VectorType(ir.IntType(16), 2 * LANES)
 _BYTES = ir.VectorType(ir.IntType(8), 4 * LANES)
-
-
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    shape = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), arguments)
 
 
 def _alternate(builder: Any, vector: Any) -> list[Any]:
@@ -44,7 +52,7 @@ def _pair_sums(builder: Any, inputs: Any, weights: Any) -> Any:
 
         name, result = "llvm.x86.avx2.pmadd.ub.sw", ir.VectorType(ir.IntType(16), 16)
         starts = range(0, 4 * LANES, 32)
-        return joined(builder, [_call(builder, name, result, part(inputs, at), part(weights, at)) for at in starts])
+        return joined(builder, [called(builder, name, result, part(inputs, at), part(weights, at)) for at in starts])
     inputs, weights = builder.bitcast(inputs, _HALVES), builder.bitcast(weights, _HALVES)
     eight, low_byte = _HALVES([8] * 2 * LANES), _HALVES([255] * 2 * LANES)
     even = builder.mul(builder.and_(inputs, low_byte), builder.ashr(builder.shl(weights, eight), eight))
@@ -56,7 +64,7 @@ def _plus_dots(builder: Any, sums: Any, inputs: list[Any], weights: list[Any]) -
     if HAS_VNNI:
         for pair in zip(inputs, weights, strict=True):
             words = [builder.bitcast(vector, _WORDS) for vector in pair]
-            sums = _call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * LANES}", _WORDS, sums, *words)
+            sums = called(builder, f"llvm.x86.avx512.vpdpbusd.{32 * LANES}", _WORDS, sums, *words)
         return sums
     halves = builder.add(*(_pair_sums(builder, *pair) for pair in zip(inputs, weights, strict=True)))
     # LLVM turns this into one instruction: pmaddwd on x86, and sadalp on ARM.

@@ -24,6 +24,7 @@ from vj.kernels.llvm import (
     LanesType,
     address_of,
     assembled,
+    called,
     joined,
     lifted,
     loaded,
@@ -56,10 +57,9 @@ def prefetch(_typer: Any, array: Any, index: Any) -> Any:
 
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         item = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, I32, I32, I32])
-        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
         to_read, to_keep, is_data = I32(0), I32(3), I32(1)
-        builder.call(hint, [builder.bitcast(item, cgutils.voidptr_t), to_read, to_keep, is_data])
+        address = builder.bitcast(item, cgutils.voidptr_t)
+        called(builder, "llvm.prefetch.p0", ir.VoidType(), address, to_read, to_keep, is_data)
 
     return types.void(array, types.intp), emit
 
@@ -258,9 +258,7 @@ def square_root(_typer: Any, value: Any) -> Any:
     """The square root of each float lane."""
 
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        shape = ir.FunctionType(args[0].type, [args[0].type])
-        name = f"llvm.sqrt.v{LANES}f{value.element.bitwidth}"
-        return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), args)
+        return called(builder, f"llvm.sqrt.v{LANES}f{value.element.bitwidth}", args[0].type, *args)
 
     return value(value), emit
 
@@ -270,9 +268,7 @@ def multiply_add(_typer: Any, first: Any, second: Any, addend: Any) -> Any:
     """first x second + addend, rounded once if the processor can. That is faster, but not the same everywhere."""
 
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        shape = ir.FunctionType(args[0].type, [args[0].type] * 3)
-        name = f"llvm.fmuladd.v{LANES}f{first.element.bitwidth}"
-        return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), args)
+        return called(builder, f"llvm.fmuladd.v{LANES}f{first.element.bitwidth}", args[0].type, *args)
 
     return first(first, first, first), emit
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import codegen, config
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, models, register_model
 
 from vj.kernels.jit import GUARDED
@@ -43,6 +43,12 @@ MASK = LanesType(types.boolean)
 def lifted(function: Callable[..., Any]) -> Callable[..., Any]:
     """Make a numba intrinsic: `function` takes the arguments' types, and returns a signature and an IR emitter."""
     return intrinsic(function)
+
+
+def called(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    """The result of one of LLVM's own functions."""
+    shape = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), arguments)
 
 
 def shuffled(builder: Any, first: Any, second: Any, order: Any) -> Any:

@@ -4,9 +4,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
-from vj.kernels.llvm import HAS_AVX2, I32, INTS, LANES, address_of, assembled, joined, lifted, loaded, shuffled
+from vj.kernels.llvm import HAS_AVX2, I32, INTS, LANES, address_of, assembled, called, joined, lifted, loaded, shuffled
 
 _I16 = ir.IntType(16)
 _HALVES = ir.VectorType(_I16, 2 * LANES)
@@ -55,13 +54,12 @@ def pick_pairs(_typer: Any, array: Any, starts: Any, order: Any) -> Any:
         row = ir.VectorType(ir.IntType(8), 32)
         four = ir.VectorType(I32, 4)
         _, _, byte_order = args
-        pick = cgutils.get_or_insert_function(builder.module, ir.FunctionType(row, [row, row]), "llvm.x86.avx2.pshuf.b")
 
         def eight(lane: int) -> Any:
             near = joined(builder, [_from_half(context, builder, array, args, at, four) for at in (lane, lane + 4)])
             picks = shuffled(builder, byte_order, byte_order, range(lane, lane + 8))
-            picked = builder.call(pick, [builder.bitcast(near, row), builder.bitcast(picks, row)])
-            return builder.bitcast(picked, near.type)
+            as_bytes = builder.bitcast(near, row), builder.bitcast(picks, row)
+            return builder.bitcast(called(builder, "llvm.x86.avx2.pshuf.b", row, *as_bytes), near.type)
 
         return joined(builder, [eight(lane) for lane in range(0, LANES, 8)])
 
