@@ -8,7 +8,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 ORACLE := .oracle/installed
 
-.PHONY: test lint check-lowest check-windows check-arm demo models face face-multiview points papers fuzz benchmark clean
+.PHONY: test lint check-lowest check-windows check-arm reference demo models face face-multiview points papers fuzz benchmark clean
 .DELETE_ON_ERROR:
 
 test: $(INSTALLED) $(ORACLE)
@@ -28,6 +28,9 @@ check-arm:
 
 check-windows:
 	scripts/check_windows.sh
+
+reference: $(INSTALLED)
+	$(BIN)/python scripts/library_reference.py
 
 demo: $(INSTALLED)
 	$(BIN)/python scripts/scenes.py build/demo

@@ -8,6 +8,7 @@ import tomllib
 from pathlib import Path
 
 import cv2
+import library_reference
 import msgspec
 import pytest
 
@@ -61,6 +62,10 @@ def test_every_flag_is_documented(name):
     assert [
         flag.opts[0] for flag in main.commands[name].params if flag.opts[0][0] == "-" and flag.opts[0] not in text
     ] == []
+
+
+def test_the_reference_is_up_to_date():
+    assert library_reference.PAGE.read_text(encoding="utf-8") == library_reference.page(), "run `make reference`"
 
 
 def test_links_lead_somewhere():
