@@ -13,10 +13,10 @@ from vj.cli.console import console
 
 
 @click.command(cls=SourcingCommand)
-@click.option("--positives", multiple=True, required=True, metavar="SRC...", help="The labelled pictures.")
+@click.option("--positives", multiple=True, required=True, metavar="SRC...", help="The labelled pictures to check.")
 @labelled
 @skipping
-@click.option("--report", required=True, metavar="DIR", help="Where to write index.html and suspects.csv.")
+@click.option("--report", required=True, metavar="DIR", help="Write index.html and suspects.csv to this folder.")
 @configured
 @with_trunk
 @seeded

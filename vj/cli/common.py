@@ -99,59 +99,132 @@ def _threshold(_context: click.Context, parameter: click.Parameter, text: str | 
         raise click.BadParameter(f"expected a number or 'none', not '{text}'", param=parameter) from None
 
 
-forcing = click.option("--force", is_flag=True, help="Replace files that vj did not make. Inputs are never replaced.")
+forcing = click.option(
+    "--force", is_flag=True, help="Overwrite files that vj did not write. Inputs are never overwritten."
+)
 running = options(
-    click.option("--jobs", "-j", type=int, metavar="N", help="Threads to use.  [default: all usable cores]"),
-    click.option("--quiet", "-q", is_flag=True, help="Print no progress."),
+    click.option("--jobs", "-j", type=int, metavar="N", help="Use this many threads.  [default: all usable cores]"),
+    click.option("--quiet", "-q", is_flag=True, help="Hide progress. Warnings and errors are still shown."),
     forcing,
 )
 seeded = click.option(
-    "--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="N", help="Same seed, same model."
+    "--seed",
+    type=click.IntRange(0, 2**63 - 1),
+    default=0,
+    metavar="N",
+    help="Seed the random choices. The same input and seed give the same result.  [default: 0]",
 )
-configured = click.option("--config", metavar="NAME|FILE", help="Settings from a YAML file, or a named config.")
+configured = click.option(
+    "--config",
+    metavar="NAME|FILE",
+    help="Read settings from this YAML file, or from a bundled config such as viola-jones-2001.",
+)
 scanning = options(
     click.option(
         "--preset",
         default="balanced",
         show_default=True,
         metavar="fast|balanced|thorough",
-        help="Speed against recall.",
+        help="Choose between a quicker scan and one that finds more.",
     ),
-    click.option("--scale-factor", type=float, metavar="F", help="Ratio between one scale and the next."),
-    click.option("--step", type=float, metavar="PX", help="Distance between windows, in window pixels."),
-    click.option("--min-size", type=float, metavar="PX", help="Least width of an object.  [default: the window's]"),
-    click.option("--max-size", type=float, metavar="PX", help="Greatest width of an object."),
     click.option(
-        "--threshold", callback=_threshold, metavar="T|none", help="Least score to report.  [default: the model's]"
+        "--scale-factor",
+        type=float,
+        metavar="F",
+        help="Shrink the picture by this factor between scans. A lower one tries more sizes, and is slower.",
     ),
-    click.option("--min-neighbors", type=int, metavar="N", help="Report only boxes made of more than N windows."),
-    click.option("--drop-stages", type=int, metavar="N", help="Also count windows that fail only the last N stages."),
+    click.option(
+        "--step",
+        type=float,
+        metavar="PX",
+        help="Move the window by this many pixels at a time, measured in the shrunken picture.",
+    ),
+    click.option(
+        "--min-size",
+        type=float,
+        metavar="PX",
+        help="Look only for objects that are at least this wide.  [default: the model's]",
+    ),
+    click.option("--max-size", type=float, metavar="PX", help="Look only for objects that are at most this wide."),
+    click.option(
+        "--threshold",
+        callback=_threshold,
+        metavar="T|none",
+        help="Report only objects that score at least T. With none, report all.  [default: the model's]",
+    ),
+    click.option(
+        "--min-neighbors", type=int, metavar="N", help="Report only boxes that were merged from more than N windows."
+    ),
+    click.option(
+        "--drop-stages",
+        type=int,
+        metavar="N",
+        help="With a plain cascade, also accept windows that fail only in its last N stages.",
+    ),
     configured,
 )
 modelled = click.option(
-    "--model", "-m", "models", multiple=True, metavar="NAME|FILE", help="May be repeated.  [default: face-multiview]"
+    "--model",
+    "-m",
+    "models",
+    multiple=True,
+    metavar="NAME|FILE",
+    help="A model file, or a bundled model's name. Repeat it for several models.  [default: face-multiview]",
 )
 sweeping = options(
     click.option("--mirror", is_flag=True, help="Also look for the object's mirror image."),
-    click.option("--angles", metavar="FROM:TO:STEP", help="Look for objects turned by these degrees: -60:60:20."),
-    click.option("--votes", type=int, metavar="N", help="Report only what N of the models find."),
+    click.option(
+        "--angles",
+        metavar="FROM:TO:STEP",
+        help="Look for objects that are turned anticlockwise by these degrees, such as -60:60:20.",
+    ),
+    click.option("--votes", type=int, metavar="N", help="Report only objects that at least N of the models find."),
 )
 labelled = options(
-    click.option("--label", multiple=True, metavar="CLASS", help="A class to take. May be repeated.  [default: all]"),
-    click.option("--labels-format", metavar="NAME", help="For labels that could be read two ways, such as yolo."),
-    click.option("--images", metavar="DIR", help="Where the pictures are.  [default: near their labels]"),
+    click.option(
+        "--label", multiple=True, metavar="CLASS", help="Use only this class. Repeat it for several.  [default: all]"
+    ),
+    click.option(
+        "--labels-format",
+        metavar="NAME",
+        help="Name the labels' format, such as yolo, if they could be read in two ways.",
+    ),
+    click.option(
+        "--images", metavar="DIR", help="Look for the labelled pictures in this folder.  [default: near their labels]"
+    ),
 )
-skipping = click.option("--skip-bad", is_flag=True, help="Leave out inputs that cannot be read, and succeed.")
+skipping = click.option(
+    "--skip-bad", is_flag=True, help="Skip inputs that cannot be read, and do not count them as a failure."
+)
 sourcing = options(
-    click.option("--positives", multiple=True, metavar="SRC...", help="Labelled pictures, crops, a .vec, or one logo."),
-    click.option("--backgrounds", multiple=True, metavar="SRC...", help="Pictures without the object, if no boxes."),
+    click.option(
+        "--positives",
+        multiple=True,
+        metavar="SRC...",
+        help="The objects to learn: labelled pictures, a folder of crops, a .vec file, or one picture of a logo.",
+    ),
+    click.option(
+        "--backgrounds",
+        multiple=True,
+        metavar="SRC...",
+        help="Pictures that do not show the object. They are optional if the positives are pictures with boxes.",
+    ),
     labelled,
-    click.option("--window", metavar="WxH", help="The detector's window.  [default: from the positives' shape]"),
-    click.option("--grey", "--gray", is_flag=True, help="A plain cascade on grey alone, which OpenCV can run."),
+    click.option(
+        "--window",
+        metavar="WxH",
+        help="The size of the rectangle in which the model looks for an object.  [default: from the positives' shape]",
+    ),
+    click.option(
+        "--grey",
+        "--gray",
+        is_flag=True,
+        help="Make a plain cascade that reads only brightness, so that OpenCV can run it.",
+    ),
     click.option(
         "--verifier/--no-verifier",
         default=None,
-        help="A small network after the cascades.  [default: for boxes in whole pictures]",
+        help="Check the cascade's boxes with a small network, or not.  [default: yes, for pictures with boxes]",
     ),
     skipping,
 )
@@ -161,9 +234,13 @@ with_trunk = options(
     click.option(
         "--pretrained/--no-pretrained",
         default=None,
-        help="Insist on the pretrained last stage, or train from scratch.  [default: use it if it can be downloaded]",
+        help="Require the pretrained network, or train without it.  [default: use it if it can be downloaded]",
     ),
-    click.option("--trunk", metavar="FILE", help="The pretrained trunk's model.safetensors, in place of a download."),
+    click.option(
+        "--trunk",
+        metavar="FILE",
+        help="Read the pretrained network from this copy of its model.safetensors, and download nothing.",
+    ),
 )
 
 

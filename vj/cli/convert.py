@@ -12,10 +12,18 @@ from vj.cli.console import console, tell_differences
 @click.argument("source", metavar="IN")
 @click.argument("target", metavar="OUT")
 @click.option("--old-layout", is_flag=True, help="Write the XML of OpenCV 1 and 2, which some ports still need.")
-@click.option("--preset", metavar="fast|balanced|thorough", help="The scan, for .c and .mjs.  [default: balanced]")
+@click.option(
+    "--preset",
+    metavar="fast|balanced|thorough",
+    help="The scan settings that a .c or .mjs file will use.  [default: balanced]",
+)
 @forcing
 def convert(source: str, target: str, old_layout: bool, preset: str | None, force: bool) -> None:
-    """Write a model as our .json, OpenCV's .xml, one .c file or one JavaScript .mjs module."""
+    """Write a model in another format.
+
+    IN is a model file, or a bundled model's name. The ending of OUT chooses the format: .json for vj, .xml for OpenCV,
+    .c for one C file, or .mjs for one JavaScript module.
+    """
     if Path(target).suffix.lower() not in (".json", ".xml", ".c", ".mjs"):
         raise click.UsageError(f"{target}: the name must end in .json, .xml, .c or .mjs")
     from vj.export import is_code, save_model

@@ -20,32 +20,43 @@ _USUAL_ZOOM = 4.0
 
 
 @click.command(cls=OldToolCommand)
-@flag("-img", None, "One picture of the object, to be distorted.")
-@flag("-info", None, "A list of pictures and boxes: read with -vec, or written with -img and -bg.")
-@flag("-vec", None, "The sample file: written with -img or -info, and otherwise shown.")
-@flag("-bg", None, "A list, or a folder, of backgrounds.")
-@flag("-num", 1000, "The most samples to make.", click.IntRange(1, 1_000_000))
+@flag("-img", None, "One picture of the object. The samples are distorted copies of it.")
+@flag("-info", None, "A list of pictures and boxes. With -vec it is read, and with -img and -bg it is written.")
+@flag("-vec", None, "The file of samples. With -img or -info it is written. Alone, it is drawn as a picture.")
+@flag("-bg", None, "A list or a folder of pictures without the object.")
+@flag("-num", 1000, "Make at most this many samples.", click.IntRange(1, 1_000_000))
 @flag("-w", 24, "The samples' width.")
 @flag("-h", 24, "The samples' height.")
-@flag("-bgcolor", 0, "The grey in -img that is transparent.", click.IntRange(0, 255))
-@flag("-bgthresh", 80, "How far from -bgcolor a grey still is.")
-@flag("-inv", False, "Invert the object.")
-@flag("-randinv", False, "Invert it half of the time.")
-@flag("-maxidev", 40, "The greatest change of brightness.")
-@flag("-maxxangle", 1.1, "In radians.", click.FloatRange(-7, 7))
-@flag("-maxyangle", 1.1, "In radians.", click.FloatRange(-7, 7))
-@flag("-maxzangle", 0.5, "In radians.", click.FloatRange(-7, 7))
-@flag("-maxscale", -1.0, "The largest object in a written picture, in windows; if negative, 70% of what fits.")
+@flag("-bgcolor", 0, "The grey level in -img that counts as transparent.", click.IntRange(0, 255))
+@flag("-bgthresh", 80, "Grey levels this close to -bgcolor count as transparent too.")
+@flag("-inv", False, "Invert the object's brightness.")
+@flag("-randinv", False, "Invert the object's brightness in half of the samples.")
+@flag("-maxidev", 40, "Change the object's brightness by up to this many grey levels.")
+@flag("-maxxangle", 1.1, "Turn the object about the x axis by up to this many radians.", click.FloatRange(-7, 7))
+@flag("-maxyangle", 1.1, "Turn the object about the y axis by up to this many radians.", click.FloatRange(-7, 7))
+@flag("-maxzangle", 0.5, "Turn the object about the z axis by up to this many radians.", click.FloatRange(-7, 7))
+@flag(
+    "-maxscale",
+    -1.0,
+    "In the pictures written for -info, make the object up to this many times as large as -w and -h. "
+    "If it is negative, the limit is 70% of the largest size that fits.",
+)
 @flag(
     "-show",
     None,
-    "Also write a contact sheet, enlarged so much, beside the .vec.",
+    "Also draw the samples in a picture beside the .vec file, enlarged by this factor.",
     click.FloatRange(0.1, 16),
     is_flag=False,
     flag_value=_USUAL_ZOOM,
 )
-@flag("-rngseed", 12345, "The seed.", click.IntRange(0))
-@flag("-pngoutput", None, "No effect: pictures lie beside their list.", is_flag=False, flag_value="")
+@flag("-rngseed", 12345, "The seed for the random choices.", click.IntRange(0))
+@flag(
+    "-pngoutput",
+    None,
+    "This has no effect. Pictures are always written beside their list.",
+    is_flag=False,
+    flag_value="",
+)
 @forcing
 def createsamples(**given: Any) -> None:
     """Make or show a .vec file, with the flags and files of opencv_createsamples."""

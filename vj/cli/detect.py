@@ -103,48 +103,70 @@ def _of_classes(detectors: list[tuple[str, "Detector"]], labels: tuple[str, ...]
 @click.command(cls=Command)
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @modelled
-@click.option("--boxes", metavar="FILE", help="Take the objects from this table or these labels, in place of a model.")
-@click.option("--label", multiple=True, metavar="CLASS", help="Report only this class. May be repeated.")
-@click.option("--output", "-o", metavar="FILE", help="Where to write the detections.  [default: standard output]")
+@click.option("--boxes", metavar="FILE", help="Run no model, and take the objects from this table or these labels.")
+@click.option("--label", multiple=True, metavar="CLASS", help="Report only this class. Repeat it for several.")
+@click.option("--output", "-o", metavar="FILE", help="Write the detections here.  [default: standard output]")
 @click.option(
     "--format",
     type=click.Choice(_FORMATS, case_sensitive=False),
-    help="voc, labelme and yolo write a folder.  [default: coco for .json, jsonl for .jsonl, else csv]",
+    help="The output's format. voc, labelme and yolo write a folder of label files.  "
+    "[default: coco if the output ends in .json, jsonl if it ends in .jsonl, and otherwise csv]",
 )
-@click.option("--counts", metavar="FILE", help="Write a table there: a row for each picture, a column for each class.")
-@click.option("--draw", metavar="DIR", help="Write copies there, with their boxes.")
-@click.option("--blur", metavar="DIR", help="Write copies there, with the objects blurred.")
-@click.option("--crop", metavar="DIR", help="Write each object there.")
+@click.option(
+    "--counts",
+    metavar="FILE",
+    help="Write a CSV of counts, with a row for each picture or frame and a column for each class.",
+)
+@click.option("--draw", metavar="DIR", help="Write copies to this folder, with the boxes drawn on.")
+@click.option("--blur", metavar="DIR", help="Write copies to this folder, with the objects blurred.")
+@click.option("--crop", metavar="DIR", help="Cut out each object, and save it in this folder.")
 @click.option(
     "--crop-margin",
     callback=_margin,
     default=0.0,
     metavar="SHARE",
-    help="Add so much of the box on each side of a crop.",
+    help="Add this share of the box's size to each side of a crop, such as 0.25.",
 )
-@click.option("--crop-size", callback=_size, metavar="WxH", help="Make every crop that size, without stretching.")
-@click.option("--track", is_flag=True, help="Number each object through a video, steady its box, and count it once.")
+@click.option("--crop-size", callback=_size, metavar="WxH", help="Make every crop this size, without stretching.")
+@click.option(
+    "--track",
+    is_flag=True,
+    help="Follow each object through a video: give it a number, smooth its box, and count it once.",
+)
 @click.option(
     "--line",
     multiple=True,
     callback=_lines,
     metavar="X1,Y1,X2,Y2",
-    help="Count the objects that cross this line, in each direction. Implies --track. May be repeated.",
+    help="Count the objects that cross this line, in each direction. This turns on --track. Repeat it for several.",
 )
 @click.option(
     "--zone",
     multiple=True,
     callback=_zones,
     metavar="X,Y,X,Y,X,Y...",
-    help="Keep only the objects whose centres are inside this polygon. May be repeated.",
+    help="Keep only the objects whose centres are inside this polygon. Repeat it for several.",
 )
-@click.option("--coco-ids", metavar="TRUTH.json", help="The COCO file whose ids coco-results is to use.")
+@click.option(
+    "--coco-ids",
+    metavar="TRUTH.json",
+    help="With --format coco-results, use the picture and class ids of this COCO file.",
+)
 @scanning
 @sweeping
 @skipping
-@click.option("--resume", is_flag=True, help="Skip the files that a broken run to the same --output had done.")
-@click.option("--shard", callback=_shard, metavar="I/N", help="Take only every Nth file, for job arrays.")
-@click.option("--scheduler", metavar="ADDRESS", help="Run on that Dask cluster.")
+@click.option(
+    "--resume",
+    is_flag=True,
+    help="Go on with an interrupted run to the same --output, and skip the files that it finished.",
+)
+@click.option(
+    "--shard",
+    callback=_shard,
+    metavar="I/N",
+    help="Split the files into N shares, and do only share I. Give each share its own output.",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster whose scheduler has this address.")
 @running
 def detect(
     *,
@@ -160,9 +182,13 @@ def detect(
     force: bool,
     **flags: Any,
 ) -> None:
-    """Find objects in images, videos, folders of images and quoted patterns. - reads a list from standard input.
+    """Find objects in pictures and videos.
 
-    A PATH may also be live: camera:0, pipe: for a video on standard input, a named pipe, rtsp:// or http(s)://.
+    A PATH is a picture, a video, a folder of pictures, or a pattern in quotes such as "clips/*.mp4". Give - to read a
+    list of paths from standard input.
+
+    A PATH can also be a live source: camera:0, a named pipe, or an rtsp://, http:// or https:// address. Give pipe: to
+    read a video from standard input.
     """
     from vj.batch.delivery import Delivery
     from vj.batch.listing import Listing

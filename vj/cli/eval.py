@@ -66,21 +66,44 @@ def _finders(models: tuple[str, ...], scan: dict[str, Any], sweep: dict[str, Any
 
 
 @click.command("eval", cls=Command)
-@click.option("--truth", required=True, metavar="SRC", help="An annotation file, or a test set's folder.")
+@click.option("--truth", required=True, metavar="SRC", help="The test pictures' labels, as a file or a folder.")
 @modelled
-@click.option("--detections", multiple=True, metavar="FILE", help="Detections to score. May be repeated.")
+@click.option(
+    "--detections", multiple=True, metavar="FILE", help="Score this file of detections. Repeat it for several."
+)
 @labelled
 @click.option(
-    "--protocol", metavar="NAME", help="overlap, voc, coco, mit-cmu, rotated, fddb or uiuc.  [default: by the truth]"
+    "--protocol",
+    metavar="NAME",
+    help="The rule for what counts as a hit: overlap, voc, coco, mit-cmu, rotated, fddb or uiuc.  "
+    "[default: the one that suits the labels]",
 )
 @click.option(
-    "--overlap", type=float, metavar="SHARE", help="Intersection over union that a hit needs.  [default: 0.5]"
+    "--overlap",
+    type=float,
+    metavar="SHARE",
+    help="The overlap (intersection over union) that a box needs to count as a hit.  [default: 0.5]",
 )
-@click.option("--tall", is_flag=True, help="Make boxes 1.3 times as tall, as FDDB's whole heads are.")
-@click.option("--paper-roc", is_flag=True, help="Draw the curve by moving the last threshold and dropping stages.")
-@click.option("--report", metavar="DIR", help="Write index.html there, with curves and pictures of the mistakes.")
-@click.option("--save-false", metavar="DIR", help="Save false positives there, as backgrounds for the next training.")
-@click.option("--require", multiple=True, metavar="FIGURE=X", help="Fail short of it: ap=0.8, recall@10=92.")
+@click.option("--tall", is_flag=True, help="Make the boxes 1.3 times as tall, to match FDDB's labels of whole heads.")
+@click.option(
+    "--paper-roc",
+    is_flag=True,
+    help="Draw the curve as Viola and Jones did, by moving the last threshold and then removing stages.",
+)
+@click.option(
+    "--report", metavar="DIR", help="Write a report to this folder. Its index.html shows the curves and the mistakes."
+)
+@click.option(
+    "--save-false",
+    metavar="DIR",
+    help="Add the false positives to this folder, to use as backgrounds in the next training.",
+)
+@click.option(
+    "--require",
+    multiple=True,
+    metavar="FIGURE=X",
+    help="Exit with code 1 unless this figure is reached, such as ap=0.8 or recall@10=92. Repeat it for several.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @scanning
 @sweeping
@@ -99,7 +122,11 @@ def evaluate(
     force: bool,
     **scan: Any,
 ) -> None:
-    """Measure average precision, and recall against false positives. Several sources stand side by side."""
+    """Measure how good a model is, on labelled test pictures.
+
+    It prints the average precision, and the share of the objects that are found at several numbers of false positives.
+    If you give several models or files of detections, their figures are shown side by side.
+    """
     import vj
     from vj.evaluation import report as reports
     from vj.evaluation.requirements import Requirement

@@ -24,9 +24,11 @@ def _box(_context: click.Context, _parameter: click.Parameter, text: str | None)
 
 @click.command(cls=Command)
 @click.argument("path", metavar="PICTURE")
-@click.option("--model", "-m", metavar="NAME|FILE", help="[default: face-multiview]")
-@click.option("--output", "-o", required=True, metavar="DIR", help="Where to write index.html.")
-@click.option("--box", callback=_box, metavar="X,Y,W,H", help="Say why the object there was or was not found.")
+@click.option(
+    "--model", "-m", metavar="NAME|FILE", help="A model file, or a bundled model's name.  [default: face-multiview]"
+)
+@click.option("--output", "-o", required=True, metavar="DIR", help="Write index.html to this folder.")
+@click.option("--box", callback=_box, metavar="X,Y,W,H", help="Say why the object in this box was or was not found.")
 @scanning
 @forcing
 def explain(*, path: str, model: str | None, output: str, box: list[float] | None, force: bool, **scan: Any) -> None:

@@ -10,10 +10,16 @@ from vj.cli.console import console, show
 
 @click.command(cls=Command)
 @click.argument("path", metavar="FILE")
-@click.option("--output", "-o", "--draw", metavar="PICTURE", help="Draw the first features, or a contact sheet, there.")
+@click.option(
+    "--output",
+    "-o",
+    "--draw",
+    metavar="PICTURE",
+    help="Also draw a model's first features, or a sheet of the samples, in this .png or .jpg file.",
+)
 @forcing
 def inspect(path: str, output: str | None, force: bool) -> None:
-    """Describe a model (ours or OpenCV's), a data set or a .vec file."""
+    """Describe a model (vj's or OpenCV's), a data set or a .vec file."""
     from vj import inspection
     from vj.formats.images import write_figure
     from vj.formats.outputs.atomic import is_stream

@@ -17,7 +17,10 @@ from vj.cli.console import console
 def prep(
     *, output: str, config: str | None, grey: bool, verifier: bool | None, quiet: bool, force: bool, **sources: Any
 ) -> None:
-    """Check and align positives, gather backgrounds and split off a validation set."""
+    """Check pictures and labels, and pack them into a data set.
+
+    vj-train reads the data set. Some of its pictures are held out, so that training can measure its progress on them.
+    """
     from vj.dataset.preparation import prepare
     from vj.formats.dataset_folder import SHEET
     from vj.formats.outputs.policy import Outputs

@@ -24,13 +24,18 @@ _THRESHOLDS = click.Option(
     multiple=True,
     callback=_thresholds,
     metavar="[CLASS=]T|none",
-    help="Least score to report, of all classes or of one. May be repeated.",
+    help="Store the lowest score to report, for all classes or for one, such as dog=0.7. Repeat it for several.",
 )
 
 
 @click.command("set", cls=Command)
 @click.argument("path", metavar="MODEL")
-@click.option("--output", "-o", metavar="FILE", help="The .json to write.  [default: the model itself]")
+@click.option(
+    "--output",
+    "-o",
+    metavar="FILE",
+    help="Write the changed model to this .json file.  [default: change the model in place]",
+)
 @scanning
 @forcing
 def store(

@@ -12,15 +12,30 @@ from vj.cli.console import console, duration, tell_differences
 @click.command(cls=SourcingCommand)
 @click.argument("dataset", required=False, metavar="[DATASET_DIR]")
 @sourcing
-@click.option("--output", "-o", required=True, metavar="FILE", help="The model to write: .json, or .xml for OpenCV.")
+@click.option(
+    "--output",
+    "-o",
+    required=True,
+    metavar="FILE",
+    help="Write the model to this .json file, or to an .xml file for OpenCV.",
+)
 @with_trunk
 @configured
 @seeded
-@click.option("--minutes", type=click.FloatRange(0, 1e6, min_open=True), metavar="M", help="Finish in about this time.")
 @click.option(
-    "--memory", type=click.FloatRange(0, 1e4, min_open=True), metavar="GB", help="Use no more.  [default: 2.5]"
+    "--minutes", type=click.FloatRange(0, 1e6, min_open=True), metavar="M", help="Finish in about this many minutes."
 )
-@click.option("--resume", is_flag=True, help="Refuse to start afresh if FILE.partial is damaged.")
+@click.option(
+    "--memory",
+    type=click.FloatRange(0, 1e4, min_open=True),
+    metavar="GB",
+    help="Keep at most this many gigabytes of samples and pictures in memory.  [default: 2.5]",
+)
+@click.option(
+    "--resume",
+    is_flag=True,
+    help="Fail if the checkpoint is damaged. Without this flag, a damaged one makes the training start again.",
+)
 @running
 def train(
     *,
@@ -40,7 +55,11 @@ def train(
     force: bool,
     **sources: Any,
 ) -> None:
-    """Train a model, from a prepared data set or straight from pictures."""
+    """Train a model, from a prepared data set or straight from pictures.
+
+    Give either the folder that vj-prep has made, or --positives. The work so far is saved in a checkpoint, which has
+    the output's name with .partial added. If the training is interrupted, run the same command again to go on.
+    """
     if any(sources.values()) if dataset else not sources["positives"]:
         raise click.UsageError("give either a data set from vj-prep, or --positives and the flags that go with it")
     started = time.monotonic()

@@ -24,33 +24,38 @@ def _with_margin(rate: float, negatives: int) -> float:
 
 
 @click.command(cls=OldToolCommand)
-@flag("-data", None, "The folder for cascade.xml; it is made if need be.", required=True)
-@flag("-vec", None, "The positives.", required=True)
-@flag("-bg", None, "A list, or a folder, of backgrounds.", required=True)
-@flag("-numPos", 2000, "Positives for each stage, or as many as are left.", _COUNT)
-@flag("-numNeg", 1000, "Negatives for each stage.", _COUNT)
-@flag("-numStages", 20, "The most stages.", click.IntRange(1, 1000))
+@flag("-data", None, "Write cascade.xml to this folder, which is made if need be.", required=True)
+@flag("-vec", None, "The .vec file with the samples of the object.", required=True)
+@flag("-bg", None, "A list or a folder of pictures without the object.", required=True)
+@flag("-numPos", 2000, "Train each stage on this many positives, or on as many as are left.", _COUNT)
+@flag("-numNeg", 1000, "Train each stage on this many background windows.", _COUNT)
+@flag("-numStages", 20, "Train at most this many stages.", click.IntRange(1, 1000))
 @flag("-w", 24, "The samples' width.")
 @flag("-h", 24, "The samples' height.")
 @flag("-featureType", "HAAR", "The kind of feature.", choice("HAAR", "LBP"))
-@flag("-mode", "BASIC", "Which Haar features.", choice("BASIC", "CORE", "ALL"))
-@flag("-bt", "GAB", "Discrete, real, logit or gentle boosting.", choice(*_RULES))
-@flag("-minHitRate", 0.995, "For each stage.", _RATE)
-@flag("-maxFalseAlarmRate", 0.5, "For each stage.", _RATE)
-@flag("-maxDepth", 1, "Of each tree.", click.IntRange(1, 8))
-@flag("-maxWeakCount", 100, "Trees in a stage.", click.IntRange(1, 10_000))
+@flag(
+    "-mode",
+    "BASIC",
+    "The set of Haar features. CORE has more shapes, and ALL adds tilted ones.",
+    choice("BASIC", "CORE", "ALL"),
+)
+@flag("-bt", "GAB", "The kind of boosting: discrete, real, logit or gentle.", choice(*_RULES))
+@flag("-minHitRate", 0.995, "Each stage must keep at least this share of the positives.", _RATE)
+@flag("-maxFalseAlarmRate", 0.5, "Each stage may pass at most this share of the negatives.", _RATE)
+@flag("-maxDepth", 1, "The greatest depth of a tree. At 1, the trees are stumps.", click.IntRange(1, 8))
+@flag("-maxWeakCount", 100, "Put at most this many trees in a stage.", click.IntRange(1, 10_000))
 @flag(
     "-acceptanceRatioBreakValue",
     -1.0,
-    "Stop once no greater share of background windows passes.",
+    "Stop once at most this share of background windows passes the cascade.",
     click.FloatRange(max=1),
 )
 @flag("-baseFormatSave", False, "Write the old XML layout.")
-@flag("-numThreads", None, "Threads to use.  [default: all usable cores]", int)
-@flag("-stageType", "BOOST", "The only kind.", choice("BOOST"))
-@flag("-weightTrimRate", 0.95, "No effect: samples are drawn by weight instead.")
-@flag("-precalcValBufSize", 1024, "No effect: nothing needs caching.")
-@flag("-precalcIdxBufSize", 1024, "No effect.")
+@flag("-numThreads", None, "Use this many threads.  [default: all usable cores]", int)
+@flag("-stageType", "BOOST", "The kind of stage. BOOST is the only one.", choice("BOOST"))
+@flag("-weightTrimRate", 0.95, "This has no effect, since vj picks samples at random by their weights.")
+@flag("-precalcValBufSize", 1024, "This has no effect, since vj needs no such cache.")
+@flag("-precalcIdxBufSize", 1024, "This has no effect, since vj needs no such cache.")
 @forcing
 def traincascade(**given: Any) -> None:
     """Train a classic cascade, with the flags and files of opencv_traincascade."""
