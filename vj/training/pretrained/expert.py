@@ -38,13 +38,14 @@ _SPARE_BOXES = 4
 _BOXES_AN_OBJECT = 4
 _LEAST_SCORES = (0.005, 0.1)
 """The lowest and the highest threshold between the judge and the expert."""
-_LEAST_NEAR = 0.2
+_LEAST_NEAR = 0.5
 _MORE_FOLDS = 3
 _ENOUGH_OBJECTS = 100
 """So many held-out objects need no cross-validation, and may choose the expert's say."""
 _USUAL_SAY = 0.8
 _SAYS = (0.5, 0.85)
-_LEAST_GAIN = 0.003
+_LEAST_GAIN = 0.01
+"""The judge has two fifths of its steps still to take, and would make up less than this by itself."""
 _FLAWLESS = 0.98
 _FEWEST_TO_DECIDE = 20
 _SURE_LEVELS = (0.6, 0.7, 0.8, 0.9)
