@@ -82,7 +82,7 @@ def test_the_verifier_is_its_reference(rng, looks, combinations):
 def test_colours_are_split_as_opencv_splits_them(rng):
     picture = rng.integers(256, size=(67, 131, 3), dtype=np.uint8)
     picture[:8] = rng.choice([0, 255], (8, 131, 3))
-    planes = Pyramid.of(picture, True).pixels([(0, 131, 67)]).reshape(3, -1)[:, : 67 * 131]
+    planes = Pyramid.of(picture, True).pixels([(0, 131, 67)], colour=True).reshape(3, -1)[:, : 67 * 131]
     assert np.array_equal(planes.T, as_planes(picture, colour=True).reshape(-1, 3))
 
 

@@ -84,9 +84,8 @@ def prepare(
         if checked.objects and checked.scenes and logos.are_few(checked.objects):
             progress.say(f"Making positives by warping {len(checked.objects)} picture(s) onto the backgrounds.")
             checked = checked._replace(objects=logos.pasted(checked.objects, checked.scenes, checked.framing.window))
-        wants_colour = config.boosting.colour is not False and config.boosting.features == "pairs"
-        colour = wants_colour and are_in_colour(checked.objects) and are_in_colour(checked.scenes)
-        index = _write_pixels(checked, PixelWriter(scratch, colour, findings, workers, progress))
+        writer = PixelWriter(scratch, _keeps_colour(checked, config), findings, workers, progress)
+        index = _write_pixels(checked, writer)
         _report(findings, index, skip_bad, progress)
         layout.INDEX_FORMAT.save(index, scratch / layout.INDEX)
         write_figure(scratch / layout.SHEET, contact_sheet(some_windows(layout.open_dataset(scratch))))
@@ -95,6 +94,13 @@ def prepare(
     dataset = layout.open_dataset(output)
     progress.say(_summary(dataset, _is_for_plain(checked.objects, checked.classes, config)))
     return dataset
+
+
+def _keeps_colour(checked: _Checked, config: Config) -> bool:
+    if config.verifier.grey:
+        return True
+    wants_colour = config.boosting.colour is not False and config.boosting.features == "pairs"
+    return wants_colour and are_in_colour(checked.objects) and are_in_colour(checked.scenes)
 
 
 def _is_for_plain(objects: list[Source], classes: list[str], config: Config) -> bool:

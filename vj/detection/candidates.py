@@ -49,7 +49,7 @@ def find_candidates(
         raise ValueError("this cascade needs colour planes")
     if pyramid.region:
         work = work_near(work, pyramid.region, scanner.window)
-    pixels = pyramid.pixels(work.octaves)
+    pixels = pyramid.pixels(work.octaves, scanner.needs_colour)
     batches = work.batches if all(pyramid.shape) else []
     counts: list[int] = []
 

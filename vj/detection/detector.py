@@ -98,7 +98,7 @@ class Detector:
     def detect_in(self, pyramid: Pyramid) -> Detections:
         """The same for a picture that other detectors may scan too."""
         found = self.reported(self._pipeline.run(pyramid, self._workers))
-        return found.replace(lacked_colour=True) if self.needs_colour and pyramid.looks_grey else found
+        return found.replace(lacked_colour=True) if self._pipeline.fails_in_grey and pyramid.looks_grey else found
 
     def stream(self, source: PathLike, track: bool = False) -> Iterator["ScannedFrame"]:
         """The frames of a video file, camera:N, pipe:, a named pipe or a network address, each with its objects."""

@@ -38,7 +38,7 @@ class PlainPipeline:
         self._settings = settings
         self.plan = PLANS[settings.plan](settings)
         self.plan.check(model.cascade)
-        self.needs_colour = scanner.needs_colour
+        self.needs_colour = self.fails_in_grey = scanner.needs_colour
         last_first = scanner.stages[: -1 - self._late_stages : -1]
         self._late_thresholds = np.array([stage.threshold for stage in last_first])
         self.window_sizes()  # Wrong limits are refused now, and not at the first picture.
@@ -116,7 +116,9 @@ class VerifiedPipeline:
         self._labels = np.array(model.classes or [""], object)
         self._effort = Effort.of(settings)
         self.verification = Verification(verifier)
-        self.needs_colour = verifier.in_colour or any(scanner.needs_colour for scanner in scanners)
+        scans_colour = any(scanner.needs_colour for scanner in scanners)
+        self.needs_colour = scans_colour or verifier.in_colour
+        self.fails_in_grey = scans_colour or (verifier.in_colour and not verifier.knows_grey)
 
     def run(self, pyramid: Pyramid, workers: Workers) -> Detections:
         """Every object, whatever its score."""

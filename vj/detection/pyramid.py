@@ -31,8 +31,7 @@ class Pyramid:
         """If it is set, objects whose centres lie elsewhere need not be found."""
         self._image = image
         self._is_bgr = is_bgr
-        self._stacked: Pixels | None = None
-        self._depth = 0
+        self._stacked: dict[bool, tuple[int, Pixels]] = {}
         self._for_crops: dict[bool, Octaves] = {}
 
     @classmethod
@@ -71,14 +70,15 @@ class Pyramid:
             self._for_crops[colour] = stack_pictures([picture])
         return self._for_crops[colour]
 
-    def pixels(self, octaves: list[Octave]) -> Pixels:
-        """A flat array of planes that holds at least these octaves."""
-        if self._stacked is None or len(octaves) > self._depth:
+    def pixels(self, octaves: list[Octave], colour: bool) -> Pixels:
+        """A flat array that holds at least these octaves: of grey, and with `colour` then of the other two planes."""
+        depth, stacked = self._stacked.get(colour, (0, None))
+        if stacked is None or len(octaves) > depth:
             if self._is_bgr:
-                planes = room_for_octaves(3, octaves)
+                planes = room_for_octaves(3 if colour else 1, octaves)
                 split_colours(self.for_crops(colour=True).pixels, math.prod(self.shape), planes)
-                self._stacked = with_halvings(planes, octaves)
+                stacked = with_halvings(planes, octaves)
             else:
-                self._stacked = stack_octaves(self._image, octaves)
-            self._depth = len(octaves)
-        return self._stacked
+                stacked = stack_octaves(self._image if colour else np.atleast_3d(self._image)[..., 0], octaves)
+            self._stacked[colour] = len(octaves), stacked
+        return stacked

@@ -39,7 +39,7 @@ class Survey:
         self.cascade = cascade
         self._share = share
         self._pyramid = pyramid
-        self._pixels = pyramid.pixels(work.octaves)
+        self._pixels = pyramid.pixels(work.octaves, pyramid.has_colour)
         self._batches = work.batches
         self._scanner = Scanner(cascade)
         self._open = Scanner(replace(cascade, stages=(Stage(tuple(cascade.learners[:1]), OPEN),)))

@@ -49,13 +49,15 @@ def _mean_of_four(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> Lanes:
 
 @kernel
 def split_colours(pixels: Packed, area: int, planes: NDArray[np.uint8]) -> None:
-    """Write the first `area` pixels to the starts of three `planes`, as YCrCb in OpenCV's fixed point."""
+    """Write the first `area` pixels to the starts of the `planes`: as YCrCb in OpenCV's fixed point, or as Y alone."""
     lowest, highest = splat(0), splat(255 << 14)
     for pixel in range(0, area, LANES):
         value = load(pixels, pixel)
         blue, green, red = value & 255, value >> 8 & 255, value >> 16 & 255
         grey = (red * 4899 + green * 9617 + blue * 1868 + (1 << 13)) >> 14
         store(planes, pixel, grey)
+        if len(planes) == 1:
+            continue
         store(planes, planes.shape[1] + pixel, clamped((red - grey) * 11682 + (257 << 13), lowest, highest) >> 14)
         store(planes, 2 * planes.shape[1] + pixel, clamped((blue - grey) * 9241 + (257 << 13), lowest, highest) >> 14)
 

@@ -13,6 +13,7 @@ from vj.model.validation import validate_window
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1, le=10_000_000)]
+Survivors = Annotated[int, Meta(ge=10, le=100_000)]
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -111,17 +112,23 @@ class VerifierSettings(Section, frozen=True):
     use: bool | None = None
     pretrained: bool | None = None
     steps: Count | None = None
-    survivors: Annotated[int, Meta(ge=10, le=100_000)] | None = None
+    survivors: Survivors | None = None
     turns: bool | None = None
     crowd_balance: Share = 0.0
     hardness: Annotated[float, Meta(ge=0, le=4)] = 0.6
     parts: Annotated[float, Meta(ge=0, le=0.2)] = 0.0
     least_width: Annotated[float, Meta(ge=0, le=1e6)] = 0.0
+    large: bool = False
+    grey: Share = 0.0
+    dim: Share = 0.0
+    defocus: Share = 0.0
+    mined: Share = 0.0
 
 
 class Prune(Section, frozen=True):
     give_up: Annotated[float, Meta(ge=0, le=0.5)] = 0.0
     learners: Count | None = None
+    survivors: Survivors | None = None
 
 
 class Pruning(Section, frozen=True):

@@ -81,6 +81,8 @@ class Verifier(Part, frozen=True):
     in_colour: bool = True
     """One that learned from grey pictures is shown grey ones."""
     expert: Expert | None = None
+    knows_grey: bool = False
+    """Whether one in colour has learned from so many grey crops that grey pictures need no warning."""
 
     @property
     def networks(self) -> dict[str, Network]:

@@ -73,7 +73,8 @@ def train(
             state = so_far if isinstance(so_far, State) else State()
             model, record = train_plain(dataset, config, saved=saved, state=state, **shared)
         else:
-            dataset = dataset.in_grey() if config.boosting.colour is False else dataset
+            if config.boosting.colour is False and not config.verifier.grey:
+                dataset = dataset.in_grey()
             found = find_trunk(config.verifier.pretrained, trunk, progress)
             trained = train_verified(dataset, config, saved=saved, so_far=so_far, trunk=found, **shared)
             progress.say("\n".join(verifier_advice(dataset, trained.precisions, trained.checked_objects)))

@@ -121,7 +121,12 @@ def train_verified(
             saved.save_verifier(so_far)
 
     first, *others = cascades
-    verifier = replace(trainer.verifier(state), in_colour=dataset.index.has_colour, expert=so_far.expert)
+    verifier = replace(
+        trainer.verifier(state),
+        in_colour=dataset.index.has_colour,
+        expert=so_far.expert,
+        knows_grey=bool(config.verifier.grey),
+    )
     promise = MOST_PROMISE if is_coarse else least_promise(pictures, has_expert=bool(so_far.expert))
     margin = 0.0 if so_far.expert else least_margin(pictures, tight)  # An expert finds even what the cascades doubt.
     model = Model(
@@ -132,6 +137,7 @@ def train_verified(
         more_cascades=tuple(others),
         verifier=verifier,
     )
+    model = replace(model, pruned=pruned_presets(model, pictures, config, workers))
     replayed = with_steps(config, recipe.steps)
     replayed = replace(replayed, verifier=replace(replayed.verifier, pretrained=bool(recipe.most_features)))
     checked = so_far.checked_objects or sum(len(picture.boxes) for picture in pictures if picture.held_out)
@@ -206,6 +212,19 @@ def _presets(config: Config, scan: ScanSettings, margin: float, promise: float) 
         chosen = ScanSettings(threshold=USUAL_THRESHOLD, least_promise=round(promise * PROMISE_FACTORS[name], 3))
         presets[name] = config.scan_settings(name).over(change).over(scan).over(chosen).over(VERIFIER_SETTINGS[name])
     return presets
+
+
+def pruned_presets(
+    model: Model, pictures: Sequence[LabelledPicture], config: Config, workers: Workers
+) -> dict[Preset, tuple[float, ...]]:
+    """The first cascade's thresholds, for each preset that the config gives its own number of survivors."""
+    learned = [picture for picture in pictures if not picture.held_out]
+    pruned = {}
+    for name in model.presets:
+        if survivors := getattr(config.pruning, name).survivors:
+            cascade = with_window_budget(model.cascade, learned, model.settings(name), survivors, workers)
+            pruned[name] = tuple(stage.threshold for stage in cascade.stages)
+    return pruned
 
 
 def _record(dataset: Dataset, recipe: Recipe, state: State, mean_positive: str) -> dict[str, Any]:

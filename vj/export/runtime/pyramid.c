@@ -74,7 +74,9 @@ static Picture halved_plane(Arena *arena, const Picture *source) {
 
 static void build_pyramid(Arena *arena, const Picture *picture, Pyramid *pyramid) {
     Picture planes[3];
-    int plane_count = MODEL.needs_colour ? 3 : 1;
+    int plane_count = 1;
+    for (int number = 0; number < MODEL.cascade_count; number++)
+        if (MODEL.cascades[number].planes & (1u << VJ_RED | 1u << VJ_BLUE)) plane_count = 3;
     split_planes(arena, picture, plane_count, planes);
     for (int plane = 0; plane < plane_count; plane++) {
         Picture *octave = pyramid->octaves[plane];

@@ -11,6 +11,10 @@ from vj.training.verifier.recipe import Augmentation
 
 _NOISE_STARTS = 1 << 15
 _NOISE = np.random.default_rng(0).standard_normal(2 * _NOISE_STARTS, np.float32)
+_DEFOCUS = (2.0, 5.0)
+"""A crop that is out of focus has this many times less detail."""
+_DIM = (0.12, 0.5)
+"""The share of its light that a dim crop keeps."""
 _LUMA = np.array([0.114, 0.587, 0.299])
 
 
@@ -56,6 +60,15 @@ def turned_boxes(turns: Array, boxes: Array) -> Array:
     return np.hstack([centres - sizes / 2, sizes])
 
 
+def random_blurs(settings: Augmentation, count: int, rng: np.random.Generator) -> Array:
+    """The `blur` of so many views."""
+    blurs = np.exp(rng.uniform(-0.5, 1.0, count))
+    if settings.defocus_share:
+        is_defocused = rng.random(count) < settings.defocus_share
+        blurs[is_defocused] = rng.uniform(*_DEFOCUS, is_defocused.sum()) ** 2
+    return blurs
+
+
 def random_lights(settings: Augmentation, count: int, rng: np.random.Generator) -> NDArray[np.void]:
     """LIGHT records."""
     saturations = np.exp(0.25 * settings.colour * rng.standard_normal((count, 1, 1)))
@@ -74,6 +87,11 @@ def random_lights(settings: Augmentation, count: int, rng: np.random.Generator) 
     lights["slope_x"], lights["slope_y"] = 0.1 * settings.light * rng.standard_normal((2, count))
     lights["noise"] = 8 * settings.light * rng.random(count) ** 3
     lights["noise_start"] = rng.integers(_NOISE_STARTS, size=count)
+    if settings.dim_share:
+        dimming = np.where(rng.random(count) < settings.dim_share, rng.uniform(*_DIM, count), 1)
+        lights["mixing"] *= dimming[:, None, None]
+        lights["offset"] *= dimming
+        lights["noise"] *= dimming
     return lights
 
 

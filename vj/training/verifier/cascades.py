@@ -36,6 +36,7 @@ class _Activity(Progress):
 def train_cascade(dataset: Dataset, config: Config, seed: int, workers: Workers, progress: Progress) -> Cascade:
     """`dataset` is one of `dataset_for_window`. Its thresholds are still those that keep every object."""
     settings = proposal_config(config, dataset.index.has_colour)
+    dataset = dataset if settings.boosting.colour else dataset.in_grey()
     schedule = SoftSchedule(dataset, settings, workers, seed=seed, progress=_Activity(progress))
     state = State()
     train_rounds(schedule, state)

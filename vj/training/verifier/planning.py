@@ -11,7 +11,7 @@ from vj.model.config import Config
 from vj.training.verifier.combinations import find_combinations
 from vj.training.verifier.pictures import Boxes, LabelledPicture
 from vj.training.verifier.proposals import NEAR_OVERLAP, RECALL_GIVEN_UP
-from vj.training.verifier.recipe import JUDGE, SCREEN, Augmentation, Design, Recipe
+from vj.training.verifier.recipe import JUDGE, LARGE_JUDGE, LARGE_SCREEN, SCREEN, Augmentation, Design, Recipe
 from vj.training.verifier.symmetry import choose_augmentation
 
 MOST_PROPOSALS = 384
@@ -48,21 +48,31 @@ def plan_recipe(
         augmentation = replace(augmentation, turn_share=float(turns), any_angle=turns)
     aspect = 1.0 if augmentation.any_angle else float(np.median(sizes[:, 0] / sizes[:, 1]))
     is_tiny = np.quantile(np.sqrt(sizes.prod(axis=1)), 0.75) < _TINY_OBJECT
+    screen, judge = (_TINY_SCREEN, _TINY_JUDGE) if is_tiny else (SCREEN, JUDGE)
+    if config.verifier.large:
+        screen, judge = LARGE_SCREEN, LARGE_JUDGE
     recipe = Recipe(
         steps=config.verifier.steps or usual_steps(len(sizes), len(pictures), has_trunk),
-        screen=_shaped(_TINY_SCREEN if is_tiny else SCREEN, aspect),
-        judge=_shaped(_TINY_JUDGE if is_tiny else JUDGE, aspect),
+        screen=_shaped(screen, aspect),
+        judge=_shaped(judge, aspect),
         proposals=_proposal_count(pictures, proposals),
         combinations=find_combinations(pictures),
         crowd_balance=config.verifier.crowd_balance,
         hardness=config.verifier.hardness,
         part_share=config.verifier.parts,
+        mined_share=config.verifier.mined,
         pool_pixels=_POOL_PIXELS_PER_GB * config.cascade.memory,
         most_features=most_features(config) if has_trunk else 0,
     )
     views = recipe.steps * recipe.shards * recipe.shard_size / len(sizes)
     strength = round(float(np.interp(views, _VIEWS, _STRENGTHS)), 2)
-    return replace(recipe, augmentation=_weakened(augmentation, strength))
+    augmentation = replace(
+        _weakened(augmentation, strength),
+        grey_share=config.verifier.grey or augmentation.grey_share * strength,
+        dim_share=config.verifier.dim,
+        defocus_share=config.verifier.defocus,
+    )
+    return replace(recipe, augmentation=augmentation)
 
 
 def _weakened(augmentation: Augmentation, strength: float) -> Augmentation:
@@ -71,7 +81,6 @@ def _weakened(augmentation: Augmentation, strength: float) -> Augmentation:
         augmentation,
         light=augmentation.light * math.sqrt(strength),
         colour=augmentation.colour * strength,
-        grey_share=augmentation.grey_share * strength,
         occlusion_share=augmentation.occlusion_share * strength,
         background_share=augmentation.background_share * pasting,
         blend_share=augmentation.blend_share * pasting,

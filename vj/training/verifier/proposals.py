@@ -139,7 +139,7 @@ def proposal_config(given: Config, has_colour: bool) -> Config:
         raise SettingError("a verifier needs the default schedule and features; add --no-verifier, and one --label")
     names = ("jitter", "boosting", "cascade", "mining")
     sections = {name: replace(getattr(ours, name), **given.stated(name)) for name in names}
-    sections["boosting"] = replace(sections["boosting"], colour=has_colour)
+    sections["boosting"] = replace(sections["boosting"], colour=has_colour and given.boosting.colour is not False)
     return replace(ours, **sections)
 
 

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from vj.model.network import Layer, Outputs, Side, Standardising
 from vj.model.verifier import Merging
@@ -44,6 +45,8 @@ class Augmentation(Struct, frozen=True):
     colour: Share = 1.0
     """Scales all changes of tint and saturation."""
     grey_share: Share = 0.05
+    dim_share: Share = 0.0
+    defocus_share: Share = 0.0
     cut_off_share: Share = 0.1
     occlusion_share: Share = 0.25
     background_share: Share = 0.2
@@ -77,6 +80,9 @@ def chain(*convolutions: tuple[int, int], dense: int) -> tuple[Layer, ...]:
 
 SCREEN = Design((24, 24), 0.6, chain((16, 2), (32, 2), (48, 2), dense=64), object_share=0.35, jitter=0.3)
 JUDGE = Design((48, 48), 0.4, chain((16, 2), (32, 2), (48, 2), (64, 2), (64, 1), dense=96), correction_share=0.85)
+LARGE_SCREEN = replace(SCREEN, context=0.4)
+LARGE_JUDGE = replace(JUDGE, layers=chain((16, 2), (32, 2), (32, 1), (64, 2), (96, 2), dense=128))
+"""These two see finer detail, which thousands of pictures can teach."""
 
 
 class Recipe(Struct, frozen=True):
@@ -100,6 +106,8 @@ class Recipe(Struct, frozen=True):
     """The same for the number of objects in its picture."""
     hardness: Annotated[float, Meta(ge=0, le=4)] = 0.6
     """Candidates are drawn in proportion to their errors to this power."""
+    mined_share: Share = 0.0
+    """Of a pool's pictures, the share whose candidates are all looked at when it is loaded."""
     part_share: Annotated[float, Meta(ge=0, le=0.2)] = 0.0
     """Of a batch, the share that is parts of objects, or far too much around them."""
     finishes_on_all: bool = True

@@ -14,6 +14,7 @@ from vj.training.verifier.augmentation import (
     applied,
     augmented,
     inverted,
+    random_blurs,
     random_lights,
     random_pastes,
     random_turns,
@@ -153,6 +154,22 @@ class Sampler:
         donors = rng.integers(random_count, size=len(boxes))
         return self._samples(design, boxes, pictures, numbers, donors, rng)
 
+    def proposals_of(self, picture: int) -> Numbers:
+        """Their numbers among the candidates. `picture` counts within the pool."""
+        first, stop = self._candidate_pictures.searchsorted([picture, picture + 1])
+        return self._candidates[first:stop:2]
+
+    def targets(self, picture: int, boxes: Boxes) -> NDArray[np.void]:
+        """For boxes that are shown as they are."""
+        nearest, overlaps, is_ignored = self._match(boxes, np.full(len(boxes), picture))
+        return targets_for(boxes, self._objects.boxes[nearest], overlaps, self._classes[nearest], is_ignored)
+
+    def _match(self, boxes: Boxes, pictures: Numbers) -> tuple[Numbers, Array, NDArray[np.bool_]]:
+        """Each box's nearest object, its overlap, and whether the box teaches nothing."""
+        nearest, overlaps = self._objects.match(boxes, pictures)
+        _, ignored_shares = self._ignored.match(boxes, pictures, of_union=False)
+        return nearest, overlaps, (ignored_shares > _IGNORED_SHARE) & (overlaps < _FOUND_OVERLAP)
+
     def _jittered_objects(self, design: Design, count: int, rng: np.random.Generator) -> tuple[Boxes, Numbers, Numbers]:
         """From nearly exact, as at the last look, to as far off as a poor proposal, and some in another's shape."""
         chosen = _draw(self._object_weights, count, rng)
@@ -218,9 +235,7 @@ class Sampler:
         boxes = inside(boxes, self._frames[pictures])
         frames = self._random_frames(boxes, pictures, rng)
         boxes = inside(boxes, frames)
-        nearest, overlaps = self._objects.match(boxes, pictures)
-        _, ignored_shares = self._ignored.match(boxes, pictures, of_union=False)
-        is_ignored = (ignored_shares > _IGNORED_SHARE) & (overlaps < _FOUND_OVERLAP)
+        nearest, overlaps, is_ignored = self._match(boxes, pictures)
         has_object = overlaps > _SAME_PLACE
         objects = np.where(has_object[:, None], inside(self._objects.boxes[nearest], frames), boxes)
 
@@ -233,7 +248,7 @@ class Sampler:
 
         steps = crop_steps(turned[:, 2:], design.crop, design.context)
         centres = centres_of(boxes)
-        blur = np.exp(rng.uniform(-0.5, 1.0, len(boxes)))
+        blur = random_blurs(recipe.augmentation, len(boxes), rng)
         extents = steps * design.crop
         corners_in_crop = (turned_objects[:, :2] - applied(turns, centres)) / extents + 0.5
         objects_in_crop = np.hstack([corners_in_crop, turned_objects[:, 2:] / extents])
@@ -248,6 +263,12 @@ class Sampler:
         )
 
 
+def errors_of(near: Array, fit: Array, targets: NDArray[np.void]) -> Array:
+    """How wrong a network's two chances are."""
+    errors = np.maximum(np.abs(fit - targets["fit"]), 0.5 * np.abs(near - targets["near"]))
+    return errors.clip(max=_MOST_ERROR) * targets["score_weight"]
+
+
 def note_errors(candidates: HardBoxes, samples: Samples, outputs: Floats, is_screen: bool) -> None:
     """Update the candidates from a network's outputs in training, which makes the mining of hard ones free.
 
@@ -258,8 +279,7 @@ def note_errors(candidates: HardBoxes, samples: Samples, outputs: Floats, is_scr
     targets = samples.targets[is_noted]
     values = outputs[is_noted].astype(np.float64)
     near = sigmoid(values[:, OUTPUTS.near])
-    errors = np.maximum(np.abs(sigmoid(values[:, OUTPUTS.fit]) - targets["fit"]), 0.5 * np.abs(near - targets["near"]))
-    errors = errors.clip(max=_MOST_ERROR) * targets["score_weight"]
+    errors = errors_of(near, sigmoid(values[:, OUTPUTS.fit]), targets)
     candidates.errors[numbers] = (candidates.errors[numbers] + errors) / 2
 
     corrections = numbers | 1

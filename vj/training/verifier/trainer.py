@@ -20,6 +20,7 @@ from vj.training.verifier.combinations import with_combinations
 from vj.training.verifier.from_scratch import FromScratch
 from vj.training.verifier.geometry import Array
 from vj.training.verifier.learner import Learned, Learner, untrained
+from vj.training.verifier.mining import mine
 from vj.training.verifier.pictures import Boxes, LabelledPicture
 from vj.training.verifier.recipe import MERGING, Recipe
 from vj.training.verifier.sampling import HardBoxes, Numbers, Sampler, note_errors, pool_of
@@ -36,7 +37,7 @@ _HELD_OUT_UNTIL = 0.6
 """After this share of the steps, with thresholds and figures known, the held-out pictures are learned too."""
 
 # Each purpose has a random stream of its own, so that a resumed run draws what an unbroken one does.
-_WEIGHTS, _POOLS, _SAMPLES, _EXPERT = range(4)
+_WEIGHTS, _POOLS, _SAMPLES, _EXPERT, _MINING = range(5)
 
 
 @dataclass
@@ -164,6 +165,7 @@ class VerifierTrainer:
         for number, step in enumerate(range(state.step, stop, _STEPS_PER_DRAW)):
             if number % _DRAWS_PER_POOL == 0:
                 self._load_pool(step, learns_all)
+                self._mine(state)
             self._take_steps(screen, judge, state, min(_STEPS_PER_DRAW, stop - step))
             self._progress.advance("Training the verifier", state.step, recipe.steps)
         if not learns_all and (self._has_objects & self._is_held_out).any():
@@ -231,6 +233,13 @@ class VerifierTrainer:
             self._sampler = None  # The old pool's memory is free before the new one's is taken.
             proposal_counts = np.array([len(boxes) for boxes in self._proposals])
             self._sampler = Sampler(self._learned, proposal_counts, numbers, self._recipe)
+
+    def _mine(self, state: State) -> None:
+        assert self._sampler
+        if state.step and self._recipe.mined_share:
+            draws = self._rng(_MINING, state.step).random(len(self._sampler.numbers))
+            pictures = np.flatnonzero(draws < self._recipe.mined_share)
+            mine(self._sampler, pictures, self.verifier(state), state.candidates, self._workers)
 
     def _pool(self, step: int, learns_all: bool) -> Numbers:
         numbers = np.flatnonzero(learns_all | ~self._is_held_out)
