@@ -105,3 +105,16 @@ def test_links_to_one_file_are_separate_pictures(score, tmp_path):
         (tmp_path / name).symlink_to("a.png")
     found = f"{tmp_path}/b.png,10,10,40,40,1\n{tmp_path}/c.png,90,90,40,40,1\n"
     assert score("b.png 1 10 10 40 40\nc.png 1 90 90 40 40", found)["all"] == {"recall": 100, "false_positives": 0}
+
+
+@pytest.mark.parametrize("protocol", ["overlap", "voc", "coco", "mit-cmu", "uiuc"])
+def test_a_detection_finds_only_objects_of_its_own_picture(tmp_path, protocol):
+    """There are enough pairs to be tried in several parts."""
+    rows = [f"{picture}.jpg,{50 * place},{50 * picture},40,40" for picture in range(4) for place in range(90)]
+    strays = [f"{(picture + 1) % 4}.jpg,0,{50 * picture},40,40,0.9" for picture in range(4)]
+    (tmp_path / "truth.csv").write_text("\n".join(["image,x,y,width,height", *rows]))
+    found = ["image,x,y,width,height,score", *strays, *(f"{row},0.5" for row in reversed(rows))]
+    (tmp_path / "found.csv").write_text("\n".join(found))
+    result = vj.evaluate(tmp_path / "truth.csv", detections=tmp_path / "found.csv", protocol=protocol)
+    assert result.summary()["all"] == {"recall": 100, "false_positives": 4}
+    assert [(row.found, row.false_alarms) for row in result.picture_errors] == [(90, 1)] * 4

@@ -2,7 +2,7 @@
 
 import collections
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,80 +12,63 @@ from numpy.typing import NDArray
 
 from vj.evaluation.curve import Curve
 from vj.evaluation.intervals import Interval, Intervals, Tally, resample
-from vj.evaluation.matching import NEITHER, Kind, Outcomes, Pair, scores_of_objects
-from vj.evaluation.picture_errors import PictureErrors, Verdict, verdicts_in
+from vj.evaluation.matching import NEITHER, Kind, Outcomes, Pairs, scores_of_objects
+from vj.evaluation.picture_errors import PictureErrors, Verdicts, verdicts_of
 from vj.evaluation.protocols import Coco, Protocol
+from vj.evaluation.records import Found, Truth
 from vj.evaluation.trained_on import TrainedOn
-from vj.formats.annotations.records import Annotation, Picture
-from vj.model.detections import Detections
+from vj.formats.annotations.records import Annotation
 
 _COCO_OVERLAPS = np.linspace(0.5, 0.95, 10).tolist()
 
 
 class Matched(NamedTuple):
-    """One picture's result."""
+    """A test set's result."""
 
-    picture: Picture
-    found: Detections
-    """Best first."""
-    pairs: list[Pair]
+    truth: Truth
+    found: Found
+    """By picture, and best first."""
+    pairs: Pairs
     """Of any classes."""
     outcomes: Outcomes
 
     @classmethod
-    def of(cls, picture: Picture, found: Detections, protocol: Protocol) -> "Matched":
+    def of(cls, truth: Truth, found: Found, protocol: Protocol) -> "Matched":
         """A detection can find only an object of its class."""
         found = protocol.ranked(found)
-        return cls(picture, found, protocol.pairs(picture, found), np.empty(0, np.intp)).again(protocol)
+        return cls(truth, found, protocol.pairs(truth, found), np.empty(0, np.intp)).again(protocol)
 
     def again(self, protocol: Protocol, least: float = 0.0) -> "Matched":
         """With only the pairs that fit at least so well."""
-        objects = self.picture.annotations
-        labels = self.found.labels
-        pairs = [
-            pair
-            for pair in self.pairs
-            if pair.fit >= least and objects[pair.target].label in ("", labels[pair.detection])
-        ]
-        return self._replace(outcomes=protocol.assign(pairs, self.picture, len(self.found)))
+        pairs = self.pairs.pick(self.pairs.fits >= least)
+        true_labels = self.truth.labels[pairs.targets]
+        agrees = (true_labels == "") | (true_labels == self.found.detections.labels[pairs.detections])
+        return self._replace(outcomes=protocol.assign(pairs.pick(agrees), self.truth, len(self.found.detections)))
 
 
-def pooled_curve(results: Sequence[Matched], protocol: Protocol) -> Curve:
+def pooled_curve(matched: Matched, protocol: Protocol) -> Curve:
     """All classes together."""
-    scores = np.concatenate([result.found.scores for result in results])
-    outcomes = np.concatenate([result.outcomes for result in results])
-    counts = outcomes != NEITHER
-    objects = sum(map(len, _pictures_of_objects(results, protocol).values()))
-    return Curve.of(scores[counts], outcomes[counts] >= 0, objects)
+    counts = matched.outcomes != NEITHER
+    objects = int((protocol.kinds(matched.truth) == Kind.COUNTED).sum())
+    return Curve.of(matched.found.detections.scores[counts], matched.outcomes[counts] >= 0, objects)
 
 
-def _pictures_of_objects(results: Sequence[Matched], protocol: Protocol) -> dict[str, list[int]]:
-    """For each class, the picture's number of each object that there is to find."""
-    pictures = collections.defaultdict(list)
-    for number, result in enumerate(results):
-        for item in result.picture.annotations:
-            if protocol.kind(item) is Kind.COUNTED:
-                pictures[item.label].append(number)
-    return pictures
-
-
-def _tallies_by_class(results: Sequence[Matched], protocol: Protocol) -> dict[str, Tally]:
-    scores = np.concatenate([result.found.scores for result in results])
-    labels = np.concatenate([result.found.labels for result in results])
-    outcomes = np.concatenate([result.outcomes for result in results])
-    pictures = np.repeat(np.arange(len(results)), [len(result.outcomes) for result in results])
+def _tallies_by_class(matched: Matched, protocol: Protocol) -> dict[str, Tally]:
+    truth, (found, pictures), _, outcomes = matched
+    is_counted = protocol.kinds(truth) == Kind.COUNTED
     tallies = {}
-    for label, object_pictures in sorted(_pictures_of_objects(results, protocol).items()):
-        counts = (outcomes != NEITHER) & (labels == label)
-        tallies[label] = Tally(scores[counts], outcomes[counts] >= 0, pictures[counts], np.array(object_pictures))
+    for label in sorted(set(truth.labels[is_counted])):
+        counts = (outcomes != NEITHER) & (found.labels == label)
+        object_pictures = truth.picture_numbers[is_counted & (truth.labels == label)]
+        tallies[label] = Tally(found.scores[counts], outcomes[counts] >= 0, pictures[counts], object_pictures)
     return tallies
 
 
-def curves_by_class(results: Sequence[Matched], protocol: Protocol) -> dict[str, Curve]:
+def curves_by_class(matched: Matched, protocol: Protocol) -> dict[str, Curve]:
     """For each class that has objects to find."""
     return {
         label: Curve.of(tally.scores, tally.is_hit, len(tally.object_pictures), protocol.ranks_one_by_one)
-        for label, tally in _tallies_by_class(results, protocol).items()
+        for label, tally in _tallies_by_class(matched, protocol).items()
     }
 
 
@@ -94,7 +77,7 @@ class Assessment:
     """How one detector, or one file of detections, does on a test set."""
 
     protocol: Protocol
-    results: list[Matched]
+    matched: Matched
     curve: Curve
     """Of all classes together."""
     threshold: float | None = None
@@ -108,10 +91,15 @@ class Assessment:
     trained_on: TrainedOn | None = None
     """None if no model was run that remembers its training pictures."""
 
+    @property
+    def picture_count(self) -> int:
+        """Of the test set."""
+        return len(self.matched.truth.pictures)
+
     @functools.cached_property
     def curves(self) -> dict[str, Curve]:
         """For each class."""
-        curves = curves_by_class(self.results, self.protocol)
+        curves = curves_by_class(self.matched, self.protocol)
         return curves if self.has_scores else dict.fromkeys(curves, self.curve)
 
     @functools.cached_property
@@ -128,7 +116,7 @@ class Assessment:
     def _intervals(self) -> Intervals:
         if not self.has_scores:
             return Intervals(None, dict.fromkeys(self.curves))
-        return resample(_tallies_by_class(self.results, self.protocol), self.average_precisions, len(self.results))
+        return resample(_tallies_by_class(self.matched, self.protocol), self.average_precisions, self.picture_count)
 
     @property
     def interval(self) -> Interval | None:
@@ -146,11 +134,10 @@ class Assessment:
         if not self.protocol.compares_boxes or not self.has_scores:
             return {}
         protocol = Coco(_COCO_OVERLAPS[0])
-        results = [Matched.of(result.picture, result.found, protocol) for result in self.results]
+        matched = Matched.of(self.matched.truth, self.matched.found, protocol)
         means = collections.defaultdict[str, float](float)
         for least in _COCO_OVERLAPS:
-            matched = [result.again(protocol, least) for result in results]
-            for label, curve in curves_by_class(matched, protocol).items():
+            for label, curve in curves_by_class(matched.again(protocol, least), protocol).items():
                 means[label] += protocol.average_precision(curve) / len(_COCO_OVERLAPS)
         return dict(means)
 
@@ -166,10 +153,10 @@ class Assessment:
         """Where a class's errors are looked at."""
         return self.class_thresholds.get(label, self.working_threshold)
 
-    def is_reported(self, found: Detections) -> NDArray[np.bool_]:
-        """Which of a picture's detections reach those thresholds."""
-        if not self.class_thresholds:
-            return found.scores >= self.working_threshold
+    @functools.cached_property
+    def is_reported(self) -> NDArray[np.bool_]:
+        """Which detections reach those thresholds."""
+        found = self.matched.found.detections
         return found.scores >= np.array([self.threshold_of(label) for label in found.labels])
 
     def at_own_threshold(self, label: str | None = None) -> tuple[float, int]:
@@ -184,25 +171,24 @@ class Assessment:
         return float(np.average(recalls, weights=objects)), sum(false_positives)
 
     @functools.cached_property
-    def verdicts(self) -> list[list[Verdict]]:
-        """For each picture, the true and the found class of its objects and detections."""
-        return [verdicts_in(result, self.protocol, self.is_reported(result.found)) for result in self.results]
+    def verdicts(self) -> Verdicts:
+        """The true and the found class of the objects and the detections."""
+        return verdicts_of(self.matched, self.protocol, self.is_reported)
 
     @functools.cached_property
     def picture_errors(self) -> list[PictureErrors]:
         """A row for each picture, the worst first. Empty for the paper's ROC, which has no threshold."""
         if not self.has_scores:
             return []
-        rows = map(PictureErrors.of, (result.picture.path for result in self.results), self.verdicts)
+        rows = self.verdicts.by_picture([picture.path for picture in self.matched.truth.pictures])
         return sorted(rows, key=lambda row: (-row.errors, row.found, str(row.path)))
 
-    def objects(self) -> Iterator[tuple[Picture, Annotation, float]]:
-        """Each that counts, with the score at which it was found, or minus infinity."""
-        for picture, found, _, outcomes in self.results:
-            scores = scores_of_objects(outcomes, found.scores, len(picture.annotations))
-            for annotation, score in zip(picture.annotations, scores.tolist(), strict=True):
-                if self.protocol.kind(annotation) is Kind.COUNTED:
-                    yield picture, annotation, score
+    def objects(self) -> list[tuple[int, Annotation, float]]:
+        """Each that counts: its number, itself, and the score at which it was found, or minus infinity."""
+        truth, found, _, outcomes = self.matched
+        scores = scores_of_objects(outcomes, found.detections.scores, len(truth.objects)).tolist()
+        counted = np.flatnonzero(self.protocol.kinds(truth) == Kind.COUNTED).tolist()
+        return [(number, truth.objects[number], scores[number]) for number in counted]
 
     def summary(self) -> dict[str, Any]:
         """The figures, as `vj-eval --json` prints them."""

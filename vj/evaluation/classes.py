@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from vj.errors import SettingError
+from vj.evaluation.records import Found
 from vj.formats.annotations.classes import count_classes, describe_classes, keep_classes
 from vj.formats.annotations.records import Picture
 from vj.model.classes import class_key
-from vj.model.detections import Detections
 from vj.progress import Progress
 
 
@@ -54,7 +54,8 @@ def agree_on_classes(
     return scored | {"": next(iter(true_classes.values()), "")}
 
 
-def with_true_classes(found: Detections, true_classes: dict[str, str]) -> Detections:
+def with_true_classes(found: Found, true_classes: dict[str, str]) -> Found:
     """Those that are scored, under the truth's names."""
-    found = found.pick(np.array([label in true_classes for label in found.labels], bool))
-    return found.replace(labels=np.array([true_classes[label] for label in found.labels], object))
+    labels = found.detections.labels
+    is_scored = np.array([label in true_classes for label in labels], bool)
+    return found.pick(is_scored, labels=np.array([true_classes[label] for label in labels[is_scored]], object))

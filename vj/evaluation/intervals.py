@@ -10,9 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vj.evaluation.curve import area_under
-
-Array = NDArray[np.float64]
-Numbers = NDArray[np.intp]
+from vj.evaluation.matching import Array, Numbers
 
 _RESAMPLES = 1000
 _MOST_GROUPS = 500

@@ -35,20 +35,23 @@ class Mistake(NamedTuple):
 
 def worst_false_positives(assessment: Assessment, count: int, only_reported: bool = False) -> list[Mistake]:
     """The surest first. With `only_reported`, none that is below its threshold."""
-    mistakes = (
-        Mistake(picture, found.boxes[number].tolist(), found.scores[number], found.labels[number])
-        for picture, found, _, outcomes in assessment.results
-        for number in np.flatnonzero(outcomes == FALSE)
-        if not only_reported or found.scores[number] >= assessment.threshold_of(found.labels[number])
-    )
-    return heapq.nlargest(count, mistakes, key=lambda mistake: mistake.score)
+    truth, (found, pictures), _, outcomes = assessment.matched
+    is_false = outcomes == FALSE
+    if only_reported:
+        is_false &= assessment.is_reported
+    order = found.order()
+    worst = order[is_false[order]][:count]
+    return [
+        Mistake(truth.pictures[picture], detection.box, detection.score, detection.label)
+        for picture, detection in zip(pictures[worst], found.pick(worst), strict=True)
+    ]
 
 
 def worst_misses(assessment: Assessment, count: int) -> list[Mistake]:
     """Those with the lowest scores; among objects that were not found at all, the largest."""
     missed = (
-        Mistake(picture, annotation.box, score, annotation.label)
-        for picture, annotation, score in assessment.objects()
+        Mistake(assessment.matched.truth.picture_of(number), annotation.box, score, annotation.label)
+        for number, annotation, score in assessment.objects()
         if annotation.box and (score < assessment.threshold_of(annotation.label) or score == -np.inf)
     )
     return heapq.nsmallest(count, missed, key=lambda mistake: (mistake.score, -mistake.box[2]))

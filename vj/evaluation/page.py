@@ -38,7 +38,7 @@ def page(
     sections = [
         {
             "name": name,
-            "warning": assessment.trained_on and assessment.trained_on.warning(len(assessment.results)),
+            "warning": assessment.trained_on and assessment.trained_on.warning(assessment.picture_count),
             "threshold": assessment.working_threshold if math.isfinite(assessment.working_threshold) else None,
             "has_class_thresholds": bool(assessment.class_thresholds),
             "suggested": summaries[name].get("suggested"),

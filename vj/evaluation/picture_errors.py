@@ -1,20 +1,16 @@
 """What is right and wrong in each picture, at the working thresholds."""
 
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vj.evaluation.matching import FALSE, NEITHER, Kind
+from vj.evaluation.matching import FALSE, NEITHER, Kind, Numbers
 from vj.evaluation.protocols import Protocol
 
 if TYPE_CHECKING:
     from vj.evaluation.assessment import Matched
-
-Verdict = tuple[str | None, str | None]
-"""A true class and a found one. A false alarm has no true class, and a missed object no found one."""
 
 
 class PictureErrors(NamedTuple):
@@ -27,48 +23,47 @@ class PictureErrors(NamedTuple):
     false_alarms: int
     wrong_class: int
 
-    @classmethod
-    def of(cls, path: Path, verdicts: Iterable[Verdict]) -> "PictureErrors":
-        """From all that `verdicts_in` gives for one picture."""
-        found = missed = false_alarms = wrong_class = 0
-        for true_class, found_class in verdicts:
-            if true_class is None:
-                false_alarms += 1
-            elif found_class is None:
-                missed += 1
-            elif true_class == found_class:
-                found += 1
-            else:
-                wrong_class += 1
-        return cls(path, found + missed + wrong_class, found, missed, false_alarms, wrong_class)
-
     @property
     def errors(self) -> int:
         """Of all three kinds."""
         return self.missed + self.false_alarms + self.wrong_class
 
 
-def verdicts_in(result: "Matched", protocol: Protocol, is_reported: NDArray[np.bool_]) -> list[Verdict]:
+class Verdicts(NamedTuple):
+    """One for each reported detection, and one for each object that none has found."""
+
+    picture_numbers: Numbers
+    true_classes: NDArray[Any]
+    """None for a false alarm."""
+    found_classes: NDArray[Any]
+    """None for a missed object."""
+
+    def by_picture(self, paths: list[Path]) -> list[PictureErrors]:
+        """A row for each of the test set's pictures."""
+        is_false = np.array([label is None for label in self.true_classes], bool)
+        is_missed = np.array([label is None for label in self.found_classes], bool)
+        is_found = self.true_classes == self.found_classes
+        columns = ~is_false, is_found, is_missed, is_false, ~(is_found | is_missed | is_false)
+        counts = (np.bincount(self.picture_numbers[column], minlength=len(paths)).tolist() for column in columns)
+        return list(map(PictureErrors, paths, *counts))
+
+
+def verdicts_of(matched: "Matched", protocol: Protocol, is_reported: NDArray[np.bool_]) -> Verdicts:
     """What its own class has left unmatched may still be another class's object."""
-    picture, found, pairs, outcomes = result
-    objects = picture.annotations
+    truth, (found, pictures), pairs, outcomes = matched
     outcomes = np.where(is_reported, outcomes, NEITHER)
     is_false = outcomes == FALSE
-    counted = {number for number, item in enumerate(objects) if protocol.kind(item) is Kind.COUNTED}
-    free = counted.difference(outcomes.tolist())
-    confusions = [
-        pair
-        for pair in pairs
-        if pair.target in free
-        and is_false[pair.detection]
-        and objects[pair.target].label != found.labels[pair.detection]
-    ]
-    if confusions:
-        outcomes = np.where(is_false, protocol.assign(confusions, picture, len(found)), outcomes)
+    is_free = protocol.kinds(truth) == Kind.COUNTED
+    is_free[outcomes[outcomes >= 0]] = False
+    differs = truth.labels[pairs.targets] != found.labels[pairs.detections]
+    confusions = pairs.pick(is_free[pairs.targets] & is_false[pairs.detections] & differs)
+    outcomes = np.where(is_false, protocol.assign(confusions, truth, len(found)), outcomes)
+    is_free[outcomes[outcomes >= 0]] = False
 
-    detected: list[Verdict] = [
-        (None if outcome == FALSE else objects[outcome].label, label)
-        for outcome, label in zip(outcomes.tolist(), found.labels, strict=True)
-        if outcome != NEITHER
-    ]
-    return detected + [(objects[number].label, None) for number in free.difference(outcomes.tolist())]
+    counts = outcomes != NEITHER
+    true_classes = [None if outcome == FALSE else truth.labels[outcome] for outcome in outcomes[counts].tolist()]
+    return Verdicts(
+        np.concatenate([pictures[counts], truth.picture_numbers[is_free]]),
+        np.array([*true_classes, *truth.labels[is_free]], object),
+        np.array([*found.labels[counts], *[None] * int(is_free.sum())], object),
+    )

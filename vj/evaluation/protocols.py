@@ -1,6 +1,7 @@
 """Rules for when a detection has found an object, and for the average precision."""
 
 import abc
+import itertools
 import math
 from typing import ClassVar
 
@@ -9,11 +10,11 @@ import numpy as np
 from vj.errors import SettingError, VjError, suggest
 from vj.evaluation import matching
 from vj.evaluation.curve import Curve
-from vj.evaluation.matching import Array, Kind, Outcomes, Pair, at_least
-from vj.formats.annotations.records import Annotation, Picture
+from vj.evaluation.matching import Array, Kind, Numbers, Outcomes, Pairs, at_least, places_among_equals, row_by_row
+from vj.evaluation.records import Found, Truth
+from vj.formats.annotations.records import Annotation
 from vj.formats.images import image_size
 from vj.model.boxes import overlaps, shares_inside
-from vj.model.detections import Detections
 
 
 class Protocol(abc.ABC):
@@ -41,51 +42,46 @@ class Protocol(abc.ABC):
         return self.rule.format(least=f"{self.least:g}")
 
     @abc.abstractmethod
-    def fits(self, picture: Picture, objects: list[Annotation], boxes: Array) -> Array:
-        """(boxes, objects): above 0 for a hit, and higher for a better one."""
+    def fits(self, boxes: Array, truth: Truth, targets: Numbers) -> Array:
+        """For each box and the object that it is tried with: above 0 for a hit, and higher for a better one."""
 
-    def kind(self, annotation: Annotation) -> Kind:
-        """What a detection on it counts as."""
-        if annotation.is_crowd:
-            return Kind.IGNORED
-        return Kind.IGNORED_ONCE if annotation.ignored else Kind.COUNTED
+    def kinds(self, truth: Truth) -> Numbers:
+        """What a detection on each object counts as."""
+        return np.select([truth.is_crowd, truth.is_ignored], [Kind.IGNORED, Kind.IGNORED_ONCE], Kind.COUNTED)
 
-    def ranked(self, found: Detections) -> Detections:
-        """Those that are scored, best first. Ties are broken by position, not by their order in a file."""
-        x, y, width, height = found.boxes.T
-        return found.pick(np.lexsort((height, width, y, x, found.scores))[::-1])
+    def ranked(self, found: Found) -> Found:
+        """Those that are scored, by picture and best first. Ties go by position, not by their order in a file."""
+        x, y, width, height = found.detections.boxes.T
+        return found.pick(np.lexsort((height, width, y, x, found.detections.scores, -found.picture_numbers))[::-1])
 
-    def pairs(self, picture: Picture, found: Detections) -> list[Pair]:
+    def pairs(self, truth: Truth, found: Found) -> Pairs:
         """Of any classes. A detection fits a crowd by its share that lies inside."""
-        boxes = found.boxes.astype(np.float64)
 
-        def fits(some: slice) -> Array:
-            objects = picture.annotations[some]
-            if not any(annotation.is_crowd for annotation in objects):
-                return self.fits(picture, objects, boxes)
-            is_crowd = np.array([annotation.is_crowd for annotation in objects])
-            result = np.zeros((len(boxes), len(objects)))
-            result[:, ~is_crowd] = self.fits(picture, [item for item in objects if not item.is_crowd], boxes)
-            result[:, is_crowd] = at_least(shares_inside(boxes, boxes_of(objects)[is_crowd]), self.least)
+        def fits(detections: Numbers, targets: Numbers) -> Array:
+            boxes = found.detections.boxes.take(detections, axis=0).astype(np.float64)
+            is_crowd = truth.is_crowd[targets]
+            if not is_crowd.any():
+                return self.fits(boxes, truth, targets)
+            result = np.zeros(len(targets))
+            result[~is_crowd] = self.fits(boxes[~is_crowd], truth, targets[~is_crowd])
+            shares = row_by_row(shares_inside, boxes[is_crowd], truth.boxes(targets[is_crowd]))
+            result[is_crowd] = at_least(shares, self.least)
             return result
 
-        return matching.find_pairs(fits, len(found), len(picture.annotations))
+        return matching.find_pairs(fits, found.picture_numbers, truth.picture_numbers)
 
-    def assign(self, pairs: list[Pair], picture: Picture, detections: int) -> Outcomes:
+    def assign(self, pairs: Pairs, truth: Truth, detections: int) -> Outcomes:
         """Which of the pairs hold."""
-        return matching.take_best_free(pairs, detections, list(map(self.kind, picture.annotations)))
+        return matching.take_best_free(pairs, detections, self.kinds(truth))
 
     def average_precision(self, curve: Curve) -> float:
         """Of one class."""
         return curve.average_precision
 
 
-def boxes_of(objects: list[Annotation]) -> Array:
-    """(N, 4)."""
-    for annotation in objects:
-        if annotation.box is None:
-            raise VjError(f"{annotation.where}: evaluation needs a box for each object, and this has only points")
-    return np.array([annotation.box for annotation in objects], np.float64).reshape(-1, 4)
+def _in_order_of_scores(found: Found) -> Found:
+    """By picture, and then best first. Equal scores keep their order."""
+    return found.pick(np.lexsort((-found.detections.scores, found.picture_numbers)))
 
 
 def _centres(boxes: Array) -> Array:
@@ -99,11 +95,11 @@ class Overlap(Protocol):
     rule = "intersection over union of {least} or more"
     compares_boxes = True
 
-    def fits(self, picture: Picture, objects: list[Annotation], boxes: Array) -> Array:
-        return at_least(overlaps(boxes, boxes_of(objects)), self.least)
+    def fits(self, boxes: Array, truth: Truth, targets: Numbers) -> Array:
+        return at_least(row_by_row(overlaps, boxes, truth.boxes(targets)), self.least)
 
-    def kind(self, annotation: Annotation) -> Kind:
-        return Kind.IGNORED if annotation.ignored else Kind.COUNTED
+    def kinds(self, truth: Truth) -> Numbers:
+        return np.where(truth.is_ignored, Kind.IGNORED, Kind.COUNTED)
 
 
 class Voc(Overlap):
@@ -114,17 +110,16 @@ class Voc(Overlap):
     ranks_one_by_one = True
     takes_labels_as_written = True
 
-    def fits(self, picture: Picture, objects: list[Annotation], boxes: Array) -> Array:
-        truth = boxes_of(objects)
-        if picture.counts_from_one:
-            truth += np.array([-1, -1, 1, 1])
-        return at_least(overlaps(boxes, truth), self.least)
+    def fits(self, boxes: Array, truth: Truth, targets: Numbers) -> Array:
+        true_boxes = truth.boxes(targets)
+        true_boxes[truth.counts_from_one[targets]] += (-1, -1, 1, 1)
+        return at_least(row_by_row(overlaps, boxes, true_boxes), self.least)
 
-    def ranked(self, found: Detections) -> Detections:
-        return found.best_first()
+    def ranked(self, found: Found) -> Found:
+        return _in_order_of_scores(found)
 
-    def assign(self, pairs: list[Pair], picture: Picture, detections: int) -> Outcomes:
-        return matching.take_best(pairs, detections, list(map(self.kind, picture.annotations)))
+    def assign(self, pairs: Pairs, truth: Truth, detections: int) -> Outcomes:
+        return matching.take_best(pairs, detections, self.kinds(truth))
 
 
 class Coco(Overlap):
@@ -136,14 +131,15 @@ class Coco(Overlap):
     takes_labels_as_written = True
     _MOST_OF_A_CLASS = 100
 
-    def kind(self, annotation: Annotation) -> Kind:
-        return Kind.IGNORED if annotation.is_crowd else Kind.COUNTED
+    def kinds(self, truth: Truth) -> Numbers:
+        return np.where(truth.is_crowd, Kind.IGNORED, Kind.COUNTED)
 
-    def ranked(self, found: Detections) -> Detections:
-        found = found.best_first()
-        is_kept = np.ones(len(found), bool)
-        for label in set(found.labels) if len(found) > self._MOST_OF_A_CLASS else ():
-            is_kept[np.flatnonzero(found.labels == label)[self._MOST_OF_A_CLASS :]] = False
+    def ranked(self, found: Found) -> Found:
+        found = _in_order_of_scores(found)
+        is_kept = np.ones(len(found.detections), bool)
+        for label in set(found.detections.labels):
+            is_of_class = found.detections.labels == label
+            is_kept[is_of_class] = places_among_equals(found.picture_numbers[is_of_class]) < self._MOST_OF_A_CLASS
         return found.pick(is_kept)
 
     def average_precision(self, curve: Curve) -> float:
@@ -158,11 +154,11 @@ class MitCmu(Protocol):
     false_positives: ClassVar[tuple[int, ...]] = (0, 10, 31, 50, 65, 78, 95, 167)
     takes_overlap = False
 
-    def fits(self, picture: Picture, objects: list[Annotation], boxes: Array) -> Array:
-        truth = boxes_of(objects)
-        sides = np.sqrt(truth[:, 2] * truth[:, 3])
-        offsets = np.linalg.norm(_centres(boxes)[:, None] - _centres(truth), axis=2) / sides
-        sizes = np.sqrt(boxes[:, 2] * boxes[:, 3])[:, None] / sides
+    def fits(self, boxes: Array, truth: Truth, targets: Numbers) -> Array:
+        true_boxes = truth.boxes(targets)
+        sides = np.sqrt(true_boxes[:, 2] * true_boxes[:, 3])
+        offsets = np.linalg.norm(_centres(boxes) - _centres(true_boxes), axis=1) / sides
+        sizes = np.sqrt(boxes[:, 2] * boxes[:, 3]) / sides
         return np.where((offsets <= 0.3) & (sizes >= 0.5) & (sizes <= 1.5), 1 - offsets, 0)
 
 
@@ -181,11 +177,11 @@ class Uiuc(Protocol):
     false_positives = (0, 2, 5, 10)
     takes_overlap = False
 
-    def fits(self, picture: Picture, objects: list[Annotation], boxes: Array) -> Array:
-        truth = boxes_of(objects)
-        centre_errors = (_centres(boxes)[:, None] - _centres(truth)) / (truth[:, 2:] / 4)
-        width_errors = (boxes[:, 2, None] - truth[:, 2]) / (truth[:, 2] / 4)
-        distances = (centre_errors**2).sum(axis=2) + width_errors**2
+    def fits(self, boxes: Array, truth: Truth, targets: Numbers) -> Array:
+        true_boxes = truth.boxes(targets)
+        centre_errors = (_centres(boxes) - _centres(true_boxes)) / (true_boxes[:, 2:] / 4)
+        width_errors = (boxes[:, 2] - true_boxes[:, 2]) / (true_boxes[:, 2] / 4)
+        distances = (centre_errors**2).sum(axis=1) + width_errors**2
         return np.where(distances <= 1, 2 - distances, 0)
 
 
@@ -196,10 +192,14 @@ class Fddb(Protocol):
     rule = "overlap with the ellipse above {least}"
     false_positives = (20, 100, 200, 400, 500, 1000)
 
-    def fits(self, picture: Picture, objects: list[Annotation], boxes: Array) -> Array:
-        size = image_size(picture.path)
-        result = np.array([_overlaps_with_ellipse(boxes, annotation, size) for annotation in objects])
-        return np.where(result > self.least, result, 0).reshape(len(objects), len(boxes)).T
+    def fits(self, boxes: Array, truth: Truth, targets: Numbers) -> Array:
+        result = np.zeros(len(targets))
+        for picture, its_targets in itertools.groupby(np.unique(targets).tolist(), truth.picture_of):
+            size = image_size(picture.path)
+            for target in its_targets:
+                is_tried = targets == target
+                result[is_tried] = _overlaps_with_ellipse(boxes[is_tried], truth.objects[target], size)
+        return np.where(result > self.least, result, 0)
 
 
 def _overlaps_with_ellipse(boxes: Array, annotation: Annotation, size: tuple[int, int]) -> Array:

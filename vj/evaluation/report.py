@@ -21,7 +21,7 @@ def _title(assessments: Named) -> str:
     protocol = first.protocol
     classes = f" of {len(first.curves)} classes" if len(first.curves) > 1 else ""
     return (
-        f"{len(first.results)} images, {first.curve.objects} objects{classes}; {protocol.name}: {protocol.description}"
+        f"{first.picture_count} images, {first.curve.objects} objects{classes}; {protocol.name}: {protocol.description}"
     )
 
 

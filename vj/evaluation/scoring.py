@@ -12,6 +12,7 @@ from vj.evaluation.assessment import Assessment, Matched, pooled_curve
 from vj.evaluation.classes import agree_on_classes, classes_of_models, with_true_classes
 from vj.evaluation.fingerprints import Memory
 from vj.evaluation.protocols import MitCmu, Rotated, choose_protocol
+from vj.evaluation.records import Found, Truth, picture_numbers
 from vj.evaluation.trained_on import Fingerprinting, TrainedOn
 from vj.formats.annotations import Labels, Wishes, read_labels
 from vj.formats.annotations.classes import wanted_classes
@@ -68,8 +69,8 @@ def evaluate(
     if all(annotation.ignored for picture in pictures for annotation in picture.annotations):
         raise VjError(f"{truth}: marks no objects to find")
 
-    found = [] if detector else _read(str(detections), pictures, labels)
-    found_classes = _classes_of(detector) if detector else {label for part in found for label in part.labels}
+    found = Found.joined([]) if detector else _read(str(detections), pictures, labels)
+    found_classes = _classes_of(detector) if detector else set(found.detections.labels)
     true_classes = agree_on_classes(pictures, found_classes, wishes.classes, progress)
     trained_on = None
     if detector:
@@ -77,13 +78,16 @@ def evaluate(
     if trained_on and trained_on.paths:
         progress.warn(trained_on.warning(len(pictures)))
 
-    def assess(found: list[Detections]) -> Assessment:
-        found = [with_true_classes(part, true_classes) for part in found]
+    objects = Truth(pictures)
+    files = [*labels.files, *(picture.path for picture in pictures)]
+
+    def assess(found: Found) -> Assessment:
+        found = with_true_classes(found, true_classes)
         if tall:
-            found = [part.replace(boxes=resized(part.boxes, (1, TALL))) for part in found]
-        results = [Matched.of(picture, part, rule) for picture, part in zip(pictures, found, strict=True)]
-        files = [*labels.files, *(picture.path for picture in pictures)]
-        return Assessment(rule, results, pooled_curve(results, rule), files=files, trained_on=trained_on)
+            boxes = resized(found.detections.boxes, (1, TALL))
+            found = Found(found.detections.replace(boxes=boxes), found.picture_numbers)
+        matched = Matched.of(objects, found, rule)
+        return Assessment(rule, matched, pooled_curve(matched, rule), files=files, trained_on=trained_on)
 
     assessment = assess(found)
     if not assessment.curve.objects:
@@ -91,7 +95,7 @@ def evaluate(
     if detector and paper_roc:
         from vj.evaluation.paper_roc import paper_curve
 
-        curve = paper_curve(detector, pictures, lambda found: assess(found).curve, jobs)
+        curve = paper_curve(detector, pictures, lambda parts: assess(Found.joined(parts)).curve, jobs)
         return replace(assessment, curve=curve, has_scores=False)
     return _at_thresholds_of(detector, assessment, true_classes) if detector else assessment
 
@@ -118,7 +122,7 @@ def _classes_of(finder: "Finder") -> set[str]:
 
 def _run(
     finder: "Finder", pictures: list[Picture], jobs: int | None, progress: Progress
-) -> tuple[list[Detections], TrainedOn | None]:
+) -> tuple[Found, TrainedOn | None]:
     from vj.detection.sweep import as_sweep
 
     missing = [picture for picture in pictures if not picture.path.is_file()]
@@ -145,20 +149,19 @@ def _run(
     if all(objects.lacked_colour for objects in found):
         progress.warn(f"Note: all pictures are grey, but {NEEDS_COLOUR}.")
     paths = [picture.path for picture in pictures]
-    return list(found), TrainedOn.among(paths, fingerprints, memories) if memories else None
+    return Found.joined(found), TrainedOn.among(paths, fingerprints, memories) if memories else None
 
 
-def _read(path: PathLike, pictures: list[Picture], labels: Labels) -> list[Detections]:
+def _read(path: PathLike, pictures: list[Picture], labels: Labels) -> Found:
     names = PictureNames(pictures)
     by_picture: list[list[Entry]] = [[] for _ in pictures]
     for name, listing in read_detections(path, labels).items():
         by_picture[names.number_of(name, listing.where)] += listing.entries
-    classes = classes_of_models({entry.model for entries in by_picture for entry in entries}, pictures)
-    return [
-        Detections.of(
-            [entry.box for entry in entries],
-            [entry.score for entry in entries],
-            labels=[entry.label or classes[entry.model] for entry in entries],
-        )
-        for entries in by_picture
-    ]
+    entries = [entry for of_picture in by_picture for entry in of_picture]
+    classes = classes_of_models({entry.model for entry in entries}, pictures)
+    detections = Detections.of(
+        [entry.box for entry in entries],
+        [entry.score for entry in entries],
+        labels=[entry.label or classes[entry.model] for entry in entries],
+    )
+    return Found(detections, picture_numbers(list(map(len, by_picture))))

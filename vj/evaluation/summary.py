@@ -16,7 +16,7 @@ def summarise(assessment: Assessment) -> dict[str, Any]:
     curve = assessment.curve
     figures: dict[str, Any] = {
         "protocol": assessment.protocol.name,
-        "images": len(assessment.results),
+        "images": assessment.picture_count,
         "objects": curve.objects,
         "recall_at_false_positives": {
             str(count): round(100 * curve.recall_at(count), 2) for count in assessment.protocol.false_positives
@@ -38,9 +38,9 @@ def summarise(assessment: Assessment) -> dict[str, Any]:
         figures["recall_by_width"] = sizes
     if assessment.has_scores:
         figures |= _by_class(assessment)
-    if windows := sum(result.found.windows for result in assessment.results):
-        evaluated = sum(result.found.learners_evaluated for result in assessment.results)
-        figures |= {"windows": windows, "features_per_window": round(evaluated / windows, 2)}
+    found = assessment.matched.found.detections
+    if found.windows:
+        figures |= {"windows": found.windows, "features_per_window": round(found.learners_evaluated / found.windows, 2)}
     return figures
 
 
@@ -72,7 +72,7 @@ def _recall_by_width(assessment: Assessment) -> list[dict[str, float]]:
 
 def _by_class(assessment: Assessment) -> dict[str, Any]:
     count_errors = _count_errors(assessment)
-    figures: dict[str, Any] = {"count_error": round(count_errors.total() / len(assessment.results), 3)}
+    figures: dict[str, Any] = {"count_error": round(count_errors.total() / assessment.picture_count, 3)}
     if not any(assessment.curves):
         return figures
     figures["classes"] = {}
@@ -87,7 +87,7 @@ def _by_class(assessment: Assessment) -> dict[str, Any]:
             of_class["coco_average_precision"] = round(assessment.coco_average_precisions[label], 4)
         of_class["threshold"] = threshold if np.isfinite(threshold) else None
         of_class |= _point(*curve.at_threshold(threshold))
-        of_class["count_error"] = round(count_errors[label] / len(assessment.results), 3)
+        of_class["count_error"] = round(count_errors[label] / assessment.picture_count, 3)
         figures["classes"][label] = of_class | _suggested(curve)
     if len(assessment.curves) > 1:
         figures["confusion"] = _confusion(assessment)
@@ -96,18 +96,21 @@ def _by_class(assessment: Assessment) -> dict[str, Any]:
 
 def _count_errors(assessment: Assessment) -> collections.Counter[str]:
     """For each class, the sum over the pictures of how far its count is off, at the working threshold."""
+    truth, (found, pictures), _, outcomes = assessment.matched
+    is_counted = assessment.protocol.kinds(truth) == Kind.COUNTED
+    counts = assessment.is_reported & (outcomes != NEITHER)
     errors = collections.Counter[str]()
-    for picture, found, _, outcomes in assessment.results:
-        counted = (item for item in picture.annotations if assessment.protocol.kind(item) is Kind.COUNTED)
-        differences = collections.Counter(item.label for item in counted)
-        differences.subtract(found.labels[assessment.is_reported(found) & (outcomes != NEITHER)])
-        errors.update({label: abs(difference) for label, difference in differences.items()})
+    for label in {*truth.labels, *found.labels}:
+        in_truth = truth.picture_numbers[is_counted & (truth.labels == label)]
+        detected = pictures[counts & (found.labels == label)]
+        true, reported = (np.bincount(part, minlength=assessment.picture_count) for part in (in_truth, detected))
+        errors[label] = int(np.abs(true - reported).sum())
     return errors
 
 
 def _confusion(assessment: Assessment) -> dict[str, Any]:
     """A row for each true class and a column for each found one. The last row is background, the last column missed."""
-    counts = collections.Counter(verdict for of_picture in assessment.verdicts for verdict in of_picture)
+    counts = collections.Counter(zip(assessment.verdicts.true_classes, assessment.verdicts.found_classes, strict=True))
     classes = sorted({label for pair in counts for label in pair if label is not None})
     return {
         "classes": classes,

@@ -8,6 +8,7 @@ import numpy as np
 from vj.evaluation.assessment import Matched, curves_by_class, pooled_curve
 from vj.evaluation.curve import Curve
 from vj.evaluation.protocols import Overlap
+from vj.evaluation.records import Found, Truth
 from vj.formats.annotations.records import Annotation, Picture
 from vj.model.detections import Detections
 from vj.training.verifier.geometry import Array
@@ -26,7 +27,7 @@ class Scores:
 
     def __init__(self, pictures: Iterable[LabelledPicture], found: Iterable[Detections], class_count: int) -> None:
         rule = Overlap()
-        results = [Matched.of(_truth(picture), part, rule) for picture, part in zip(pictures, found, strict=True)]
+        results = Matched.of(Truth(list(map(_truth, pictures))), Found.joined(list(found)), rule)
         curves = curves_by_class(results, rule)
         self._pooled = pooled_curve(results, rule)
         self._curves = [curves.get(str(label)) for label in range(class_count)]
