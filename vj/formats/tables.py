@@ -5,7 +5,6 @@ import io
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
 from vj.errors import VjError
@@ -37,8 +36,7 @@ def number(word: object, where: str, what: str = "") -> float:
     return value
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     """One row's cells, by their columns' names in lower case."""
 
     where: str
@@ -49,7 +47,7 @@ class Row:
     def number(self, column: str) -> float:
         """A cell's number, with either decimal mark."""
         word = self.cells[column]
-        if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", word) and not self.has_decimal_comma:
+        if "," in word and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", word) and not self.has_decimal_comma:
             raise VjError(f"{self.where}: {column} '{word}' could be thousands or a decimal; write it without a comma")
         return number(word.replace(",", "."), self.where, column)
 
@@ -124,7 +122,9 @@ def _is_summary(first_cell: str, subject: str) -> bool:
 
 
 def _is_header(cells: dict[str, str], form: Sequence[str], aliases: Mapping[str, str]) -> bool:
-    return all(_column_name(cells[name].lstrip("\ufeff"), aliases) == name for name in reversed(form))
+    if cells[form[-1]][:1].isdigit():  # This spares nearly every row the slower test.
+        return False
+    return all(_column_name(cells[name].lstrip("\ufeff"), aliases) == name for name in form)
 
 
 def as_text(path: str) -> str:

@@ -1,6 +1,7 @@
 """Labels as today's tools write them. `recognition` lists the formats, and `folders` finds their files."""
 
 import functools
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,9 +48,9 @@ def gather_labels(source: PathLike, wishes: Wishes = _DEFAULTS) -> Labels:
 
     labels = collector.labels
     labels.files.append(source)
-    split_of = functools.cache(lambda folder: split_below(folder, collector.locator.root))
+    split_of = functools.cache(lambda folder: split_below(Path(folder), collector.locator.root))
     of_one_split = of_chosen_split(
-        collector.pictures, lambda picture: split_of(picture.path.parent), wishes.for_training
+        collector.pictures, lambda picture: split_of(os.path.dirname(picture.path)), wishes.for_training
     )
     labels.pictures = of_one_split if source.is_dir() else collector.pictures
     if others := len(collector.pictures) - len(of_one_split):

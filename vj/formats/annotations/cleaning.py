@@ -1,6 +1,7 @@
 """Mend what labelling tools and stray clicks leave behind."""
 
-from dataclasses import replace
+import operator
+from dataclasses import fields, replace
 
 from vj.errors import VjError
 from vj.formats.annotations import shapes
@@ -9,6 +10,7 @@ from vj.formats.annotations.records import Annotation, Box, Picture
 from vj.formats.images import image_orientation, image_size
 
 _LARGEST_SHARE = 1.05
+_CONTENT = operator.attrgetter(*(field.name for field in fields(Annotation) if field.name != "where"))
 
 
 def clean(collector: Collector) -> None:
@@ -47,9 +49,9 @@ def _forwards(annotation: Annotation, is_slip: bool, collector: Collector) -> An
 
 
 def _drop_empty_and_repeated(picture: Picture, collector: Collector) -> None:
-    kept: dict[Annotation, Annotation] = {}
+    kept: dict[object, Annotation] = {}
     for annotation in picture.annotations:
-        content = replace(annotation, where="")
+        content = _CONTENT(annotation)
         if annotation.box and min(annotation.box[2:]) <= 1e-6:
             width, height = annotation.box[2:]
             collector.note(f"{annotation.where}: a box of {width:g}x{height:g} pixels has no area; left out")

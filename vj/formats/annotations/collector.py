@@ -1,6 +1,7 @@
 """What a format's reader is given: the user's wishes, and somewhere to put what it finds."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -37,7 +38,8 @@ class Collector:
         self.wishes = wishes
         self.labels = Labels([])
         self._pictures: dict[str, Picture] = {}
-        self._located: dict[tuple[str, Path], Path] = {}
+        self._locate = functools.cache(locator.locate)
+        self._absolute = functools.cache(os.path.abspath)
         self._unreadable: set[str] = set()
         self._latest = ""
 
@@ -57,9 +59,7 @@ class Collector:
 
     def picture(self, name: str, named_in: Path, where: str) -> Picture:
         """The picture that a label file means by a name."""
-        if (name, named_in) not in self._located:
-            self._located[name, named_in] = self.locator.locate(name, named_in)
-        return self.picture_at(self._located[name, named_in], where)
+        return self.picture_at(self._locate(name, named_in), where)
 
     def picture_beside(self, label_file: Path, *stated_names: str) -> Picture:
         """The picture of a file that labels only one. The file's own name is surer than one inside it."""
@@ -72,7 +72,7 @@ class Collector:
 
     def picture_at(self, path: Path, where: str) -> Picture:
         """The record of a picture whose place is known."""
-        self._latest = os.path.abspath(path)
+        self._latest = self._absolute(str(path))
         return self._pictures.setdefault(self._latest, Picture(path, where))
 
     @property

@@ -17,7 +17,7 @@ class PictureNames:
         self._pictures = pictures
         self._real_folder = functools.cache(os.path.realpath)
         self._by_entry = {self._entry(picture.path): number for number, picture in enumerate(pictures)}
-        self._claimed: dict[int, tuple[tuple[str, ...], str]] = {}
+        self._claimed: dict[int, tuple[str, str]] = {}
 
     def _entry(self, path: PathLike) -> str:
         """The name in its real folder: two links to one file, as data stores make of equal pictures, stay two."""
@@ -40,7 +40,7 @@ class PictureNames:
     def number_of(self, name: str, where: str) -> int:
         """The same file, or else the one picture whose path shares the longest ending with the name."""
         if (number := self.same_file(name)) is not None:
-            return self._claim(number, name_parts(os.path.abspath(name)), name, where)
+            return self._claim(number, os.path.abspath(name), name, where)
         parts = name_parts(name)
         matches = next((found for start in range(len(parts)) if (found := self._by_ending.get(parts[start:]))), [])
         if len(matches) > 1:
@@ -51,7 +51,7 @@ class PictureNames:
             raise VjError(f"{where}: '{name}' could be {first} or {second}; give more of its path")
         if not matches:
             raise VjError(f"{where}: '{name}' is not a picture of {self._whose}, such as {self._pictures[0].path}")
-        return self._claim(matches[0], parts, name, where)
+        return self._claim(matches[0], name, name, where)
 
     def same_file(self, name: str) -> int | None:
         """The picture that is that very file, if any."""
@@ -60,10 +60,14 @@ class PictureNames:
         number = self._by_entry.get(self._entry(name))
         return self._by_file.get(os.path.realpath(name)) if number is None else number
 
-    def _claim(self, number: int, parts: tuple[str, ...], name: str, where: str) -> int:
+    def _claim(self, number: int, path: str, name: str, where: str) -> int:
         """Namesakes from two folders cannot both be one picture."""
-        earlier, other = self._claimed.setdefault(number, (parts, name))
-        shorter = min(len(parts), len(earlier))
-        if earlier[-shorter:] != parts[-shorter:]:
+        earlier, other = self._claimed.setdefault(number, (path, name))
+        if earlier != path and not _end_alike(name_parts(earlier), name_parts(path)):
             raise VjError(f"{where}: '{name}' and '{other}' cannot both be {self._pictures[number].path}")
         return number
+
+
+def _end_alike(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
+    shorter = min(len(first), len(second))
+    return first[-shorter:] == second[-shorter:]

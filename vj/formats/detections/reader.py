@@ -119,7 +119,7 @@ def _csv(text: str, path: Path, missing_score: float | None) -> _Entries:
 
 
 def _stem(model: object) -> str:
-    return Path(str(model or "")).stem
+    return Path(str(model)).stem if model else ""
 
 
 def _json_lines(text: str, path: Path) -> _Entries:
