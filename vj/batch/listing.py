@@ -1,14 +1,13 @@
 """The files of a batch, in order and each once. They are kept on disk, so that a million take no more memory."""
 
 import os
-import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 
 from vj.errors import VjError
 from vj.formats import images, video
 from vj.formats.files import PathLike, absolute_path
-from vj.formats.search import Search
+from vj.formats.search import Search, in_counting_order
 from vj.formats.video.addresses import is_live, without_secrets
 
 _UNREAD_PICTURES = frozenset(
@@ -53,11 +52,14 @@ class Listing:
     def _below(self, path: str) -> Iterable[str]:
         return self._in_folders.below(path) if os.path.isdir(path) else [path]
 
+    def _insert(self, absolute: str, path: str) -> None:
+        self._table.execute("INSERT OR IGNORE INTO files VALUES (?, ?)", (os.fsencode(absolute), os.fsencode(path)))
+
     def _add_live(self, address: str) -> None:
         name = without_secrets(address)
         if self.live.setdefault(name, address) != address:
             raise VjError(f"{name}: two addresses differ only in what outputs leave out; give each its own run")
-        self._table.execute("INSERT OR IGNORE INTO files VALUES (?1, ?1)", [os.fsencode(name)])
+        self._insert(name, name)
         self.has_frames = self.has_videos = True
 
     def _add(self, paths: Iterable[str]) -> bool:
@@ -66,7 +68,7 @@ class Listing:
         for path in paths:
             path = path.replace("\0", "?")
             absolute = absolute_path(path)
-            self._table.execute("INSERT OR IGNORE INTO files VALUES (?, ?)", (os.fsencode(absolute), os.fsencode(path)))
+            self._insert(absolute, path)
             is_sequence = has_frames(path)
             self.has_frames |= is_sequence
             self.has_stills |= not is_sequence
@@ -84,8 +86,8 @@ class Listing:
             sequences.setdefault(sequence_of(path, has_frames(path)), []).append(path)
         self._table.execute("DELETE FROM files")
         for paths in sequences.values():
-            rows = ((os.fsencode(absolute_path(path)), os.fsencode(path)) for path in sorted(paths, key=_numbered))
-            self._table.executemany("INSERT OR IGNORE INTO files VALUES (?, ?)", rows)
+            for path in sorted(paths, key=in_counting_order):
+                self._insert(absolute_path(path), path)
 
     @property
     def common_folder(self) -> str:
@@ -138,8 +140,3 @@ def has_frames(path: str) -> bool:
 def sequence_of(path: str, has_own_frames: bool) -> str:
     """What is tracked as one: a file with frames, or else the folder of a picture."""
     return path if has_own_frames else os.path.dirname(path) or os.curdir
-
-
-def _numbered(path: str) -> list[str | int]:
-    """A key by which frame 2 comes before frame 10."""
-    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"([0-9]{1,99})", path))]

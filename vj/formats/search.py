@@ -4,6 +4,7 @@ import collections
 import fnmatch
 import glob
 import os
+import re
 from collections.abc import Container, Iterator
 from pathlib import Path
 
@@ -22,6 +23,11 @@ _UNSTAMPED_FIGURES = {"contact-sheet.png": "dataset.json", "roc.png": "roc.csv",
 def suffix_of(path: PathLike) -> str:
     """In lower case, with its dot."""
     return os.path.splitext(path)[1].lower()
+
+
+def in_counting_order(path: str) -> list[str | int]:
+    """A key by which frame 2 comes before Frame 10."""
+    return [int(part) if place % 2 else part.lower() for place, part in enumerate(re.split(r"([0-9]{1,99})", path))]
 
 
 class Search:
