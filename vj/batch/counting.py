@@ -5,16 +5,16 @@ import io
 import re
 from collections.abc import Iterator
 
+from vj.batch.live_output import LateWriter
 from vj.batch.tallies import CountsWriter, Places, TrackCountsWriter
-from vj.formats.detections.records import Contents, FrameResult
+from vj.formats.detections.records import Contents
 from vj.formats.detections.writers import Writer
 from vj.formats.outputs import kinds
 from vj.formats.outputs.atomic import is_stream
 from vj.formats.outputs.policy import Outputs
-from vj.model.detections import Detections
 
 
-class CountsFile(Writer):
+class CountsFile:
     """Making one claims the file. It takes results inside `writing`."""
 
     def __init__(self, path: str, outputs: Outputs, contents: Contents, places: Places, is_live: bool) -> None:
@@ -22,8 +22,6 @@ class CountsFile(Writer):
         self._places = places
         self._is_live = is_live and not is_stream(path)
         self.table = outputs.claim_table(path, self._kind())
-        self._stack = contextlib.ExitStack()
-        self._writer: Writer | None = None
 
     def _kind(self) -> kinds.FileKind:
         """Any table may look like counts, so it must have the very header that this run writes."""
@@ -37,21 +35,16 @@ class CountsFile(Writer):
     @contextlib.contextmanager
     def writing(self) -> Iterator[Writer]:
         """Unless the run is live, the file gets its name only if the block ends well."""
-        with self._stack:
-            if self._contents.has_tracks:
-                totals = TrackCountsWriter(self._contents, self._places, self._show if self._is_live else None)
+        contents, places = self._contents, self._places
+        with contextlib.ExitStack() as stack:
+            if contents.has_tracks:
+                totals = TrackCountsWriter(contents, places, self._show if self._is_live else None)
                 yield totals
                 self._save(totals)
             elif self._is_live:
-                yield self
+                yield LateWriter(lambda: CountsWriter(stack.enter_context(self.table.growing()), contents, places))
             else:
-                yield CountsWriter(self._stack.enter_context(self.table.writing()), self._contents, self._places)
-
-    def write(self, result: FrameResult[Detections]) -> None:
-        """The file is opened at the first frame, so that a source that gives none replaces nothing."""
-        if self._writer is None:
-            self._writer = CountsWriter(self._stack.enter_context(self.table.growing()), self._contents, self._places)
-        self._writer.write(result)
+                yield CountsWriter(stack.enter_context(self.table.writing()), contents, places)
 
     def _show(self, totals: TrackCountsWriter) -> None:
         with contextlib.suppress(PermissionError):  # Windows replaces no file that is being read.

@@ -1,7 +1,6 @@
 """What a live source gave cannot be had again, so the writer of its detections must not put it at risk."""
 
-import contextlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
 from vj.formats.detections.records import FrameResult
@@ -12,34 +11,44 @@ if TYPE_CHECKING:
     from vj.formats.video.live import LiveSource
 
 
-class LiveWriter(Writer):
-    """Opens the real writer at the first frame, so that a source that gives none replaces nothing.
+class LateWriter(Writer):
+    """Opens the real writer at the first frame, so that a source that gives none replaces nothing."""
 
-    If writing fails, as it does once `head` has had enough, it stops the sources. The recordings and counts then
-    end in good order, and the caller raises `failure` afterwards.
+    def __init__(self, open_writer: Callable[[], Writer]) -> None:
+        self._open_writer = open_writer
+        self._writer: Writer | None = None
+
+    def write(self, result: FrameResult[Detections]) -> None:
+        self._writer = self._writer or self._open_writer()
+        self._writer.write(result)
+
+    def finish(self) -> None:
+        if self._writer:
+            self._writer.finish()
+
+
+class LiveWriter(LateWriter):
+    """If writing fails, as it does once `head` has had enough, it stops the sources.
+
+    The recordings and counts then end in good order, and the caller raises `failure` afterwards.
     """
 
     def __init__(self, open_writer: Callable[[], Writer], sources: Collection["LiveSource"]) -> None:
-        self._open_writer = open_writer
+        super().__init__(open_writer)
         self._sources = sources
-        self._writer: Writer | None = None
         self.failure: OSError | None = None
 
     def write(self, result: FrameResult[Detections]) -> None:
-        if not self.failure:
-            with self._stopping_on_failure():
-                self._writer = self._writer or self._open_writer()
-                self._writer.write(result)
+        self._attempt(super().write, result)
 
     def finish(self) -> None:
-        if self._writer and not self.failure:
-            with self._stopping_on_failure():
-                self._writer.finish()
+        self._attempt(super().finish)
 
-    @contextlib.contextmanager
-    def _stopping_on_failure(self) -> Iterator[None]:
+    def _attempt(self, step: Callable[..., None], *arguments: object) -> None:
+        if self.failure:
+            return
         try:
-            yield
+            step(*arguments)
         except OSError as error:
             self.failure = error
             for source in self._sources:
