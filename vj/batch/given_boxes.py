@@ -16,7 +16,7 @@ from vj.errors import VjError
 from vj.formats.annotations import Wishes, read_labels
 from vj.formats.annotations.records import Picture
 from vj.formats.detections.names import PictureNames
-from vj.formats.detections.reader import Entry, holds_detections, read_detections
+from vj.formats.detections.reader import CERTAIN, Entry, read_edited_detections
 from vj.formats.files import absolute_path
 from vj.formats.frames import Frame
 from vj.model.boxes import clipped
@@ -81,9 +81,9 @@ def _by_input(listed: list[_Listed], paths: list[str]) -> Iterator[tuple[str, li
 
 
 def _listed_in(source: str, inputs_folder: str) -> Iterator[_Listed]:
-    if holds_detections(source):
-        for name, listed in read_detections(source, missing_score=1).items():
-            yield name, listed.where, listed.entries
+    if (detections := read_edited_detections(source)) is not None:
+        for name, entries in detections.items():
+            yield name, entries[0].where, entries
         return
     try:
         labels = read_labels(source)
@@ -92,5 +92,7 @@ def _listed_in(source: str, inputs_folder: str) -> Iterator[_Listed]:
     for picture in labels.pictures:
         if without_box := next((thing for thing in picture.annotations if not thing.box), None):
             raise VjError(f"{without_box.where}: this label has no box")
-        entries = [Entry(thing.box, 1, thing.label, where=thing.where) for thing in picture.annotations if thing.box]
+        entries = [
+            Entry(thing.box, CERTAIN, thing.label, where=thing.where) for thing in picture.annotations if thing.box
+        ]
         yield str(picture.path), picture.where, entries

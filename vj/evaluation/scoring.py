@@ -155,8 +155,8 @@ def _run(
 def _read(path: PathLike, pictures: list[Picture], labels: Labels) -> Found:
     names = PictureNames(pictures)
     by_picture: list[list[Entry]] = [[] for _ in pictures]
-    for name, listing in read_detections(path, labels).items():
-        by_picture[names.number_of(name, listing.where)] += listing.entries
+    for name, of_name in read_detections(path, labels).items():
+        by_picture[names.number_of(name, of_name[0].where)] += of_name
     entries = [entry for of_picture in by_picture for entry in of_picture]
     classes = classes_of_models({entry.model for entry in entries}, pictures)
     detections = Detections.of(
