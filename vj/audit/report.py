@@ -6,16 +6,15 @@ from typing import Any
 from vj.audit.second_opinion import Found
 from vj.audit.suspects import Label, Problem, Suspect
 from vj.evaluation.mistakes import THUMBNAIL, Mistake, thumbnails
-from vj.evaluation.rendering import data_address, render
+from vj.evaluation.rendering import picture_address, render
 from vj.formats.annotations.records import Annotation, Picture
 from vj.formats.dataset_folder import Background, Dataset
-from vj.formats.images import encode_image
-from vj.formats.outputs.atomic import open_output
 from vj.formats.outputs.folders import OutputFolder
-from vj.formats.tables import TableWriter, as_text
+from vj.formats.tables import as_text
 
 FILES = ("suspects.csv", "index.html")
 _LABEL_COLUMNS = ("x", "y", "width", "height", "label")
+_COLUMNS = ("image", "problem", "suspicion", *_LABEL_COLUMNS, *(f"suggested_{name}" for name in _LABEL_COLUMNS))
 _SHOWN = 100
 """Of each problem."""
 
@@ -29,16 +28,16 @@ def write_audit(found: list[Found], dataset: Dataset, folder: OutputFolder) -> N
         galleries[problem.name] = {"count": len(of_problem), "shown": _gallery(of_problem[:_SHOWN])}
 
     folder.start()
-    with folder.writing("suspects.csv") as partial, open_output(partial) as file:
-        suggested_columns = [f"suggested_{name}" for name in _LABEL_COLUMNS]
-        table = TableWriter(file, ["image", "problem", "suspicion", *_LABEL_COLUMNS, *suggested_columns])
-        for entry, suspect in suspects:
-            row = [as_text(entry.source), suspect.problem.value, round(float(suspect.suspicion), 3)]
-            for label in (suspect.given, suspect.suggested):
-                row += [*_box(entry, label), as_text(label.name)] if label else [""] * 5
-            table.write(row)
+    folder.write_table("suspects.csv", _COLUMNS, (_row(entry, suspect) for entry, suspect in suspects))
     folder.write("index.html", render(Path(__file__).with_name("page.html"), thumbnail_width=THUMBNAIL, **galleries))
     folder.finish()
+
+
+def _row(entry: Background, suspect: Suspect) -> list[object]:
+    row: list[object] = [as_text(entry.source), suspect.problem.value, round(float(suspect.suspicion), 3)]
+    for label in (suspect.given, suspect.suggested):
+        row += [*_box(entry, label), as_text(label.name)] if label else [""] * 5
+    return row
 
 
 def _box(entry: Background, label: Label) -> list[int]:
@@ -49,7 +48,7 @@ def _gallery(suspects: list[tuple[Background, Suspect]]) -> list[dict[str, Any]]
     mistakes = [Mistake(_as_labelled(entry), _box(entry, suspect.suggested), 0, "") for entry, suspect in suspects]
     return [
         {
-            "address": data_address(encode_image(pixels, "thumbnail.jpg"), "jpeg"),
+            "address": picture_address(pixels),
             "path": entry.source,
             "suspicion": suspect.suspicion,
             "given": suspect.given.name if suspect.given else "",

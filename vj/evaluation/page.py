@@ -8,8 +8,7 @@ from typing import Any
 from vj.evaluation import tables
 from vj.evaluation.assessment import Assessment
 from vj.evaluation.mistakes import THUMBNAIL, Mistake, thumbnails, worst_false_positives, worst_misses
-from vj.evaluation.rendering import data_address, render
-from vj.formats.images import encode_image
+from vj.evaluation.rendering import data_address, picture_address, render
 
 _SHOWN = 24
 
@@ -17,7 +16,7 @@ _SHOWN = 24
 def _gallery(mistakes: list[Mistake], are_misses: bool) -> list[dict[str, Any]]:
     return [
         {
-            "address": data_address(encode_image(pixels, "thumbnail.jpg"), "jpeg"),
+            "address": picture_address(pixels),
             "score": f"score {mistake.score:.4g}" if math.isfinite(mistake.score) else "not found",
             "width": round(mistake.box[2]),
             "label": mistake.label,

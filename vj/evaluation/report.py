@@ -8,12 +8,13 @@ from vj.evaluation import tables
 from vj.evaluation.assessment import Assessment
 from vj.evaluation.picture_errors import PictureErrors
 from vj.formats.files import printable
-from vj.formats.outputs.atomic import open_output
 from vj.formats.outputs.folders import OutputFolder
-from vj.formats.tables import TableWriter, as_text, text_table
+from vj.formats.tables import as_text, text_table
 
 Named = Mapping[str, Assessment]
 REPORT_FILES = ("roc.png", "precision-recall.png", "roc.csv", "pictures.csv", "summary.json", "index.html")
+_CURVE_COLUMNS = ("threshold", "false_positives", "hits", "recall", "precision", "source")
+_PICTURE_COLUMNS = ("image", *PictureErrors._fields[1:], "source")
 
 
 def _title(assessments: Named) -> str:
@@ -50,18 +51,14 @@ def write_report(assessments: Named, folder: OutputFolder, commands: Mapping[str
     folder.start()
     for name, data in plots.items():
         folder.write(name, data)
-    for name, rows in (("roc.csv", _curve_rows(assessments)), ("pictures.csv", _picture_rows(assessments))):
-        with folder.writing(name) as partial, open_output(partial) as file:
-            table = TableWriter(file, next(rows))
-            for row in rows:
-                table.write(row)
+    folder.write_table("roc.csv", _CURVE_COLUMNS, _curve_rows(assessments))
+    folder.write_table("pictures.csv", _PICTURE_COLUMNS, _picture_rows(assessments))
     folder.write("summary.json", f"{as_json(assessments)}\n".encode())
     folder.write("index.html", page(assessments, _title(assessments), plots, commands))
     folder.finish()
 
 
 def _curve_rows(assessments: Named) -> Iterator[Sequence[Any]]:
-    yield "threshold", "false_positives", "hits", "recall", "precision", "source"
     for name, assessment in assessments.items():
         curve = assessment.curve
         columns = curve.thresholds, curve.false_positives, curve.hits, curve.recall.round(6), curve.precision.round(6)
@@ -70,7 +67,6 @@ def _curve_rows(assessments: Named) -> Iterator[Sequence[Any]]:
 
 
 def _picture_rows(assessments: Named) -> Iterator[Sequence[Any]]:
-    yield "image", *PictureErrors._fields[1:], "source"
     for name, assessment in assessments.items():
         for path, *counts in assessment.picture_errors:
             yield as_text(str(path)), *counts, as_text(name)

@@ -24,7 +24,7 @@ _MOST_LEVELS_DRAWN = 12
 _ORANGE = (0, 160, 255)
 
 
-def _axes(width: float = 5.6, height: float = 3.6) -> Axes:
+def _axes(width: float, height: float) -> Axes:
     return Figure(figsize=(width, height), dpi=100, layout="constrained").subplots()
 
 

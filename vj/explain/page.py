@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from vj import reference
-from vj.evaluation.rendering import data_address, render
+from vj.evaluation.rendering import picture_address, render
 from vj.explain import figures
 from vj.explain.score import steps_to_the_score
 from vj.explain.story import Box, Story
 from vj.explain.window import Window
-from vj.formats.images import Pixels, encode_image, grey_of
+from vj.formats.images import Pixels, grey_of
 from vj.kernels.verdicts import FIRST_CLASS, FIT, LOOK, NEAR, Verdicts
 from vj.model.cascade import Haar, features_of
 from vj.model.detections import Detections
@@ -43,7 +43,7 @@ def page(story: Story, title: str, box: Box | None) -> bytes:
     main = next(iter(shown.values()), None)
 
     def picture_with(outlines: Any, found: Detections) -> str:
-        return _photograph(figures.with_boxes(story.picture, outlines, found, classes))
+        return picture_address(figures.with_boxes(story.picture, outlines, found, classes))
 
     return render(
         Path(__file__).with_name("page.html"),
@@ -53,7 +53,7 @@ def page(story: Story, title: str, box: Box | None) -> bytes:
         box=None if box is None else ",".join(f"{number:g}" for number in box),
         answer="" if box is None else story.why(box),
         result=picture_with(_NO_BOXES if box is None else box[None], story.found),
-        pyramid=_photograph(figures.pyramid_figure(story.picture, survey)) if survey.scales else "",
+        pyramid=picture_address(figures.pyramid_figure(story.picture, survey)) if survey.scales else "",
         depths=_drawing(figures.depth_figure(story.picture, survey)),
         survivors=_drawing(figures.survivors_figure(survey)),
         subject=next(iter(shown), "").lower(),
@@ -69,12 +69,8 @@ def page(story: Story, title: str, box: Box | None) -> bytes:
     )
 
 
-def _photograph(pixels: Pixels) -> str:
-    return data_address(encode_image(pixels, "photograph.jpg"), "jpeg")
-
-
 def _drawing(pixels: Pixels) -> str:
-    return data_address(encode_image(pixels, "drawing.png"), "png")
+    return picture_address(pixels, "png")
 
 
 def _integral(window: Window) -> dict[str, Any]:

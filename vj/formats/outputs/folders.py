@@ -12,14 +12,15 @@ import os
 import re
 import secrets
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from vj.errors import WriteError
 from vj.formats.files import PathLike, digest_of, relative_path, wrap_os_errors
-from vj.formats.outputs.atomic import atomic_path, move_into_place, scratch_file
+from vj.formats.outputs.atomic import atomic_path, move_into_place, open_output, scratch_file
+from vj.formats.tables import TableWriter
 
 _AMONG_OTHERS = "among other files"
 _ALONE = "alone"
@@ -157,6 +158,13 @@ class OutputFolder:
         """Write one whole file."""
         with self.writing(name, source) as partial:
             partial.write_bytes(data)
+
+    def write_table(self, name: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        """Write one whole CSV file."""
+        with self.writing(name) as partial, open_output(partial) as file:
+            table = TableWriter(file, columns)
+            for row in rows:
+                table.write(row)
 
     def take(self, name: str, content: Path, source: str = "") -> None:
         """Move in a file from the same disk."""
