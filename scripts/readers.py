@@ -127,7 +127,7 @@ KINDS = {
     ),
     "yolo": (yolo, ["samples/yolo.txt"]),
     "detections": (
-        lambda path: {name: [entry[:-1] for entry in entries] for name, entries in read_detections(path).items()},
+        read_detections,
         ["samples/detections.csv", "samples/detections.jsonl"],
     ),
     "config": (load_config, ["samples/config.yaml"]),

@@ -26,7 +26,8 @@ from vj.detection.sweep import Finder, as_sweep
 from vj.detection.tracking.weak import Sureness, with_lower_thresholds
 from vj.errors import NEEDS_COLOUR, VjError, WriteError
 from vj.formats.detections.label_folders import FOLDER_WRITERS
-from vj.formats.detections.writers import WRITERS, Contents, Writer
+from vj.formats.detections.records import Contents
+from vj.formats.detections.writers import WRITERS, Writer
 from vj.formats.files import printable, wrap_os_errors
 from vj.formats.outputs import kinds
 from vj.formats.outputs.atomic import create_like, open_output, scratch_folder, with_ending

@@ -117,10 +117,6 @@ class Job(Generic[Anything]):
         while unfinished:
             yield end_of_next()
 
-    def all_results(self, path: str) -> list[Result]:
-        """The same for one file, at once."""
-        return list(self.results(path))
-
     def _good_frames(self, paths: Iterable[str], errors: dict[str, str]) -> Iterator[tuple[str, Frame]]:
         for path in paths:
             try:
@@ -173,6 +169,6 @@ def run(job: Job[Any], paths: Iterable[str], jobs: int | None) -> Iterator[Resul
             elif are_few:
                 results = map(on_all_threads.results, some)
             else:
-                results = workers.map(on_one_thread.all_results, some)
+                results = workers.map(lambda path: list(on_one_thread.results(path)), some)
             for of_one_file in results:
                 yield from of_one_file

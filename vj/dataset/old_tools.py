@@ -6,7 +6,7 @@ import hashlib
 import cv2
 import numpy as np
 
-from vj.dataset.checks import Sized
+from vj.dataset.checks import Sized, readable
 from vj.dataset.pasting import Cutout, Distortion, random_patch
 from vj.dataset.sources import Findings, Source, choose_classes, list_sources
 from vj.errors import VjError, raise_together
@@ -16,6 +16,7 @@ from vj.formats.files import PathLike
 from vj.formats.images import Pixels, read_image, read_opacity
 from vj.formats.outputs.policy import Outputs
 from vj.formats.vec import read_vec
+from vj.parallel import Workers
 from vj.progress import Progress
 
 Window = tuple[int, int]
@@ -36,15 +37,10 @@ def readable_sources(
         raise VjError(f"{listing}: holds {len(classes)} classes, and a .vec takes one; use vj-train")
     for note in findings.notes:
         progress.warn(note)
-    found = []
-    problems = []
-    for source in sources:
-        try:
-            found.append(Sized(source, source.size()))
-        except VjError as error:
-            problems.append(f"{source.where or listing}: {error}")
+    found = readable(sources, findings, Workers(1))
+    problems = findings.problems
     if not found:
-        raise VjError(f"none of the pictures can be read; {problems[0]}")
+        raise VjError(f"{listing}: none of the pictures can be read; {problems[0]}")
     if problems:
         count = f"{listing}: leaving out {len(problems)} of {len(sources)} pictures, which cannot be read:"
         progress.warn("\n  ".join([count, *problems[:_NAMED_WHEN_SKIPPED]]))

@@ -18,6 +18,7 @@ Outcomes = NDArray[np.intp]
 """For each detection: the number of the object that it found, FALSE or NEITHER."""
 FALSE = -1
 NEITHER = -2
+USUAL_OVERLAP = 0.5
 
 _FITS_AT_ONCE = 1 << 14
 
@@ -108,11 +109,11 @@ def at_least(fits: Array, least: float) -> Array:
     return np.where(fits >= least - 1e-9, fits, 0)
 
 
-def match_by_overlap(boxes: NDArray[np.number], truth: NDArray[np.number], least: float = 0.5) -> Outcomes:
+def match_by_overlap(boxes: NDArray[np.number], truth: NDArray[np.number]) -> Outcomes:
     """The default rule for one picture's plain arrays: `boxes` are sorted best first, and every object counts."""
 
     def fits(detections: Numbers, targets: Numbers) -> Array:
-        return at_least(row_by_row(overlaps, boxes[detections], truth[targets]), least)
+        return at_least(row_by_row(overlaps, boxes[detections], truth[targets]), USUAL_OVERLAP)
 
     pairs = find_pairs(fits, np.zeros(len(boxes), np.intp), np.zeros(len(truth), np.intp))
     return take_best_free(pairs, len(boxes), np.full(len(truth), Kind.COUNTED))

@@ -33,7 +33,7 @@ class Protocol(abc.ABC):
     takes_labels_as_written: ClassVar[bool] = False
     """Whether even a repeated or an empty box is an object to find."""
 
-    def __init__(self, least: float = 0.5) -> None:
+    def __init__(self, least: float = matching.USUAL_OVERLAP) -> None:
         self.least = least
 
     @property
@@ -231,4 +231,4 @@ def choose_protocol(name: str, overlap: float | None = None) -> Protocol:
         raise SettingError(f"no protocol '{name}'; {suggest(name, _PROTOCOLS)}")
     if overlap is not None and not kind.takes_overlap:
         raise SettingError(f"the {key} protocol has no overlap to set; add --protocol overlap")
-    return kind(overlap or 0.5)
+    return kind(overlap or matching.USUAL_OVERLAP)

@@ -174,11 +174,9 @@ def _old_layout(model: Element) -> Cascade:
     """`parent` and `next` are ignored, as in OpenCV 4: a branching cascade becomes one chain."""
     stages = []
     for number, stage in enumerate(_child(model, "stages")):
-        try:
+        with about(f"stage {number}"):
             trees = [_old_tree(tree) for tree in _child(stage, "trees")]
             stages.append(_stage(trees, _number(stage, "stage_threshold")))
-        except VjError as error:
-            raise VjError(f"stage {number}: {error}") from None
     width, height = map(_whole, _numbers(_child(model, "size"), 2))
     return Cascade((width, height), tuple(stages), MIN_DEVIATION)
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from vj.formats.annotations.collector import Collector
-from vj.formats.tables import column_name as column_name
 from vj.model.classes import class_key
 
 _USUAL = ("label", "class", "class_name", "classname", "label_name", "labelname", "category", "category_name", "name")

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from vj.formats.annotations import shapes
-from vj.formats.annotations.class_column import choose_class_column, column_name
+from vj.formats.annotations.class_column import choose_class_column
 from vj.formats.annotations.collector import Collector, LabelFormat
 from vj.formats.annotations.documents import convert_json, decode_json, is_json_with
 from vj.formats.annotations.records import Annotation, Box
-from vj.formats.tables import find_header, read_rows
+from vj.formats.tables import column_name, find_header, read_rows
 
 _TOOL = "VIA"
 _CSV_FORMS = [("filename", "region_shape_attributes", "region_attributes")]

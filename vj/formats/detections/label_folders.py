@@ -65,9 +65,6 @@ class FolderWriter(Writer):
     @abc.abstractmethod
     def _text(self, result: FrameResult[Detections]) -> str: ...
 
-    def finish(self) -> None:
-        """Each file is whole already."""
-
 
 class YoloWriter(FolderWriter):
     """A class's number, then the box's centre and size as shares of the picture's. New classes follow the earlier."""

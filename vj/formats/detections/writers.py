@@ -8,8 +8,7 @@ import shutil
 import tempfile
 from typing import IO, Any
 
-from vj.formats.detections.records import Contents as Contents
-from vj.formats.detections.records import FrameResult
+from vj.formats.detections.records import Contents, FrameResult
 from vj.formats.files import absolute_path
 from vj.formats.tables import TableWriter, as_text, label_as_text
 from vj.model.detections import Detections

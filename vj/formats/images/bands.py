@@ -30,16 +30,14 @@ def shares(samples: NDArray[Any]) -> NDArray[np.float32]:
     return np.nan_to_num(samples.astype(np.float32) / most).clip(0, 1)
 
 
-def decoded_by_opencv(data: bytes, directory: int = 0) -> Samples:
+def decoded_by_opencv(data: bytes) -> Samples:
     """Grey, RGB or RGBA at its full depth, where Pillow would keep only the top 8 bits."""
     import cv2
 
-    pages: Any = ()
+    pixels = None
     with contextlib.suppress(cv2.error):
-        _, pages = cv2.imdecodemulti(
-            np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED, range=(directory, directory + 1)
-        )
-    if not len(pages):
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
         raise VjError("damaged image, or a kind of pixel that vj does not read")
-    samples = np.atleast_3d(pages[0])
+    samples = np.atleast_3d(pixels)
     return samples[..., [2, 1, 0, 3][: samples.shape[2]]] if samples.shape[2] >= 3 else samples
