@@ -56,8 +56,9 @@ class _Track:
         if self._is_copied:
             self._stream = container.add_stream_from_template(original)
         else:
-            rate = original.rate if original.rate in _AAC_RATES else _AAC_RATES[-1]
-            layout = {1: "mono", 6: "5.1"}.get(original.channels, "stereo")
+            codec = original.codec_context
+            rate = codec.rate if codec.rate in _AAC_RATES else _AAC_RATES[-1]
+            layout = {1: "mono", 6: "5.1"}.get(codec.channels, "stereo")
             self._stream = container.add_stream("aac", rate, layout=layout)
 
     def packets_for(self, packet: Any) -> Iterator[Any]:
@@ -84,10 +85,10 @@ class _Track:
 
     def _resampled(self, sound: Any) -> Iterator[Any]:
         """In the encoder's own form, and timed in its samples."""
-        rate = self._stream.rate
+        rate = self._stream.codec_context.rate
         if self._resampled_from != (form := (sound.format.name, sound.layout.name, sound.rate)):
             self._resampled_from = form
-            self._resampler = av.AudioResampler("fltp", self._stream.layout, rate)
+            self._resampler = av.AudioResampler("fltp", self._stream.codec_context.layout, rate)
         if sound.pts is not None:
             due = round((sound.pts * self._original.time_base - self._start) * rate)
             if due > self._sample_count + rate // 50:  # A gap, and no rounding of the time stamps.
