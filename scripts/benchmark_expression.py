@@ -15,7 +15,7 @@ import numpy as np
 from generated_units import seen
 
 from vj.expression.analysis import analyse, frames_of
-from vj.expression.geometry import BROWS, EYES, MOUTH, anchors_of, eye_centres
+from vj.expression.geometry import BROWS, MOUTH, anchors_of, eye_centres
 from vj.expression.parameters import parameters_of
 from vj.expression.point_finder import PointFinder
 from vj.expression.point_training import read_points
@@ -24,6 +24,7 @@ from vj.expression.unit_model import UnitModel, load_unit_model
 from vj.expression.units import EXPRESSIONS, active_units
 from vj.formats.images import read_image
 
+EYES = slice(0, 8)
 CORNERS = [0, 1, 4, 5, 12, 13]
 TURNS = np.radians([(15, 0), (-15, 0), (0, 15), (0, -15)])
 MOTIONS = {"head": {}, "head and brows": {"brows": 1}, "head and mouth": {"jaw": 1}}

@@ -63,13 +63,9 @@ def frame_files(sources: Sequence[PathLike]) -> list[str]:
     return files
 
 
-def _frames(files: Sequence[str], colour: bool) -> Iterator[tuple[str, Frame]]:
-    return ((path, frame) for path in files for frame in read_frames(path, colour))
-
-
-def frames_of(files: Sequence[str], colour: bool = False) -> Iterator[tuple[str, Pixels]]:
+def frames_of(files: Sequence[str]) -> Iterator[tuple[str, Pixels]]:
     """What `analyse` takes."""
-    return ((path, frame.pixels) for path, frame in _frames(files, colour))
+    return ((path, frame.pixels) for path in files for frame in read_frames(path, colour=False))
 
 
 def analyse(
@@ -98,8 +94,9 @@ def analyse_files(
     waiting: list[Frame] = []
 
     def images() -> Iterator[tuple[str, Pixels]]:
-        for path, frame in _frames(files, colour):
-            waiting.append(frame)
-            yield path, frame.pixels
+        for path in files:
+            for frame in read_frames(path, colour):
+                waiting.append(frame)
+                yield path, frame.pixels
 
     return ((waiting.pop(), reading) for reading in analyse(images(), finder, model, face))

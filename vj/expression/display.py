@@ -27,7 +27,9 @@ _SUBPIXEL_BITS = 4
 def draw_points(image: Pixels, points: Points | None, caption: str = "") -> Pixels:
     """A copy of a BGR image, with the points as dots and the caption in its corner."""
     canvas = image.copy()
-    if points is not None:
+    if points is None:
+        caption = "no face"
+    else:
         radius = round(max(eye_span(points) / 70, 1) * 2**_SUBPIXEL_BITS)
         for place in np.rint(as_pairs(points) * 2**_SUBPIXEL_BITS).astype(int).tolist():
             cv2.circle(canvas, place, radius, _GREEN, thickness=cv2.FILLED, lineType=cv2.LINE_AA, shift=_SUBPIXEL_BITS)
@@ -42,7 +44,7 @@ def draw_points(image: Pixels, points: Points | None, caption: str = "") -> Pixe
 def draw_movement(image: Pixels, movement: Movement | None) -> Pixels:
     """A copy of a BGR frame, with its points, expression and action units."""
     if not movement:
-        return draw_points(image, None, "no face")
+        return draw_points(image, None)
     units = "+".join(map(str, sorted(active_units(movement.units))))
     caption = f"{movement.expression}  AU {units}" if units else movement.expression
     return draw_points(image, movement.points, caption)

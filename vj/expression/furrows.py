@@ -4,8 +4,6 @@ A furrow is a dark line with lighter skin on both sides. The black top-hat, a cl
 that, and not to the edge of a shadow.
 """
 
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -28,25 +26,18 @@ _GRAIN = 2.0
 """In grey levels: what smooth skin measures."""
 
 
-class _Region(NamedTuple):
-    centre: complex
-    size: tuple[int, int]
-    across_furrows: Pixels
-
-
 def furrows_of(face: Pixels, points: Points) -> Furrows:
     """For an evenly lit, level face whose eyes are 60 pixels apart, and its points in those pixels."""
-    between_brows = _Region(points[geometry.INNER_BROWS].mean() - 4j, (15, 17), _UPRIGHT)
-    bridge = _Region(points[geometry.INNER_EYE_CORNERS].mean() + 5j, (29, 13), _LEVEL)
-    cheeks = [_Region(lid + 12j, (21, 11), _LEVEL) for lid in points[geometry.LID_BOTTOMS]]
-    cheek_depth = np.mean([_depth(face, cheek) for cheek in cheeks])
-    return np.array([_depth(face, between_brows), _depth(face, bridge), cheek_depth])
+    brows = _depth(face, points[geometry.INNER_BROWS].mean() - 4j, (15, 17), _UPRIGHT)
+    bridge = _depth(face, points[geometry.INNER_EYE_CORNERS].mean() + 5j, (29, 13), _LEVEL)
+    cheeks = [_depth(face, lid + 12j, (21, 11), _LEVEL) for lid in points[geometry.LID_BOTTOMS]]
+    return np.array([brows, bridge, np.mean(cheeks)])
 
 
-def _depth(face: Pixels, region: _Region) -> float:
+def _depth(face: Pixels, centre: complex, size: tuple[int, int], across_furrows: Pixels) -> float:
     """A tenth of the logarithm, so that its changes are about as large as those of the points."""
     margin = _WIDEST_FURROW // 2
-    width, height = region.size
-    patch = cv2.getRectSubPix(face, (width + 2 * margin, height + 2 * margin), (region.centre.real, region.centre.imag))
-    depths = cv2.morphologyEx(patch, cv2.MORPH_BLACKHAT, region.across_furrows)[margin:-margin, margin:-margin]
+    width, height = size
+    patch = cv2.getRectSubPix(face, (width + 2 * margin, height + 2 * margin), (centre.real, centre.imag))
+    depths = cv2.morphologyEx(patch, cv2.MORPH_BLACKHAT, across_furrows)[margin:-margin, margin:-margin]
     return float(np.log(np.sqrt(np.mean(np.square(depths, dtype=np.float64))) + _GRAIN) / 10)

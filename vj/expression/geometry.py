@@ -1,6 +1,6 @@
 """The 16 points, and the frames of reference that are fixed to a face. A point is the complex number x + iy."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import cv2
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from vj.formats.images import Pixels
 
 Points = NDArray[np.complex128]
+_Value = TypeVar("_Value", np.uint8, np.float32)
 
 NAMES = (
     "L_eye_outer",
@@ -36,11 +37,8 @@ MIRRORED = [5, 4, 6, 7, 1, 0, 2, 3, 11, 10, 9, 8, 13, 12, 14, 15]
 # Indices into NAMES. Pairs are the left point and then the right one.
 LEFT_EYE = slice(0, 4)
 RIGHT_EYE = slice(4, 8)
-EYES = slice(0, 8)
 BROWS = slice(8, 12)
 MOUTH = slice(12, 16)
-LEFT_EYE_CORNERS = [0, 1]
-RIGHT_EYE_CORNERS = [4, 5]
 OUTER_EYE_CORNERS = [0, 5]
 INNER_EYE_CORNERS = [1, 4]
 LID_TOPS = [2, 6]
@@ -64,7 +62,13 @@ def anchors_of(points: Points) -> Points:
 
 def eye_centres(points: Points) -> Points:
     """(2,): the left and the right eye by their corners alone, which no expression moves."""
-    return np.array([points[LEFT_EYE_CORNERS].mean(), points[RIGHT_EYE_CORNERS].mean()])
+    return (points[OUTER_EYE_CORNERS] + points[INNER_EYE_CORNERS]) / 2
+
+
+def eye_line(points: Points) -> complex:
+    """From the left eye to the right one."""
+    left, right = eye_centres(points)
+    return right - left
 
 
 def eye_span(points: Points) -> float:
@@ -86,6 +90,13 @@ def as_pairs(points: Points) -> NDArray[np.float64]:
 def as_points(pairs: NDArray[np.floating]) -> Points:
     """The inverse of `as_pairs`."""
     return (pairs[..., 0] + 1j * pairs[..., 1]).astype(np.complex128)
+
+
+def sampled(image: NDArray[_Value], places: NDArray[np.complexfloating]) -> NDArray[_Value]:
+    """The image's values at a grid of places, interpolated."""
+    xs = places.real.astype(np.float32)
+    ys = places.imag.astype(np.float32)
+    return np.asarray(cv2.remap(image, xs, ys, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), image.dtype)
 
 
 class FaceFrame(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vj.expression import geometry
-from vj.expression.geometry import LIP_BOTTOM, LIP_TOP, FaceFrame, Points
+from vj.expression.geometry import LIP_BOTTOM, LIP_TOP, Points
 
 
 class Measures(NamedTuple):
@@ -40,8 +40,7 @@ def parameters_of(points: Points, neutral: Points) -> Parameters:
 
 
 def _measures(points: Points) -> Measures:
-    frame = FaceFrame.on_points(points, side=32)
-    level = frame.inside(points) / frame.eye_distance
+    level = (points - geometry.eye_centres(points).mean()) / geometry.eye_line(points)
     up = -level.imag
     left_brow, right_brow = level[geometry.INNER_BROWS]
     left_corner, right_corner = level[geometry.MOUTH_CORNERS]

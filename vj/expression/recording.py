@@ -66,11 +66,7 @@ def points_job(
     """Find the points of the `face`th largest face in each picture, and draw them in the folder `draw`."""
     if draw is None:
         return Job(_NthFace(finder, face))
-    return Job(_NthFace(finder, face), (MarkedCopies.claim(outputs, draw, FolderKind.DRAWN, inputs, _draw_points),))
-
-
-def _draw_points(image: Pixels, points: Points | None) -> Pixels:
-    return draw_points(image, points, "no face" if points is None else "")
+    return Job(_NthFace(finder, face), (MarkedCopies.claim(outputs, draw, FolderKind.DRAWN, inputs, draw_points),))
 
 
 def write_points(

@@ -52,10 +52,7 @@ def describe(planes: Floats, shapes: Points, cell: float) -> Floats:
     """(shapes, DESCRIPTION) for (shapes, 16) points: gradients in a grid of cells around each place, and the shape."""
     pooled = cv2.GaussianBlur(planes, (0, 0), 0.45 * cell)
     cells = (_places(shapes)[..., None] + cell * _GRID).reshape(-1, len(_GRID))
-    xs = cells.real.astype(np.float32)
-    ys = cells.imag.astype(np.float32)
-    sampled = cv2.remap(pooled, xs, ys, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    patches = sampled.reshape(len(cells), -1).clip(min=0)
+    patches = geometry.sampled(pooled, cells).reshape(len(cells), -1).clip(min=0)
     shares = patches / (patches.sum(axis=1, keepdims=True) + _FAINT_GRADIENTS)
     coordinates = _SHAPE_WEIGHT * (as_pairs(shapes) - SIDE / 2) / EYE_DISTANCE
     parts = [part.reshape(len(shapes), -1) for part in (np.sqrt(shares), coordinates)]

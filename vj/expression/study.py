@@ -3,16 +3,18 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vj.errors import VjError, listed
 from vj.expression import synthesis
-from vj.expression.analysis import Movement, analyse, frames_of
+from vj.expression.analysis import analyse, frames_of
 from vj.expression.geometry import FaceFrame, Points
 from vj.expression.point_finder import PointFinder
 from vj.expression.sequences import Labelled
 from vj.expression.unit_model import Example, UnitModel, fit_units
 from vj.expression.units import EXPRESSIONS, UNITS, Units, active_units, expression_of
 from vj.formats.images import Pixels, as_planes
+from vj.formats.tables import text_table
 from vj.parallel import Workers
 from vj.progress import SILENT, Progress
 
@@ -20,26 +22,26 @@ _RELIGHTINGS = 2
 
 
 class Measured(NamedTuple):
-    """A sequence, and the movements that tracking found in it."""
+    """A sequence, and what tracking found in it."""
 
     sequence: Labelled
-    peak: Movement
-    still: list[Movement]
+    peak: Example
+    still: list[Example]
     """Of the first frame under other light: what no movement looks like, with the errors of measuring."""
 
 
 def _measure(sequence: Labelled, finder: PointFinder) -> Measured | None:
     readings = analyse(frames_of(sequence.files), finder)
-    first = next(readings)
-    last = first
+    first = last = next(readings)
     for reading in readings:  # Only the last is kept, since each holds its picture.
         last = reading
     if not first.movement or not last.movement:
         return None
-    return Measured(sequence, last.movement, _still_movements(as_planes(first.image), first.movement.points, finder))
+    peak = Example(last.movement.parameters, last.movement.furrows, sequence.units)
+    return Measured(sequence, peak, _stills(as_planes(first.image), first.movement.points, finder))
 
 
-def _still_movements(grey: Pixels, points: Points, finder: PointFinder) -> list[Movement]:
+def _stills(grey: Pixels, points: Points, finder: PointFinder) -> list[Example]:
     frame = FaceFrame.on_points(points, side=256)
     neutral = frame.cut(grey)
     rng = np.random.default_rng(0)
@@ -48,7 +50,7 @@ def _still_movements(grey: Pixels, points: Points, finder: PointFinder) -> list[
         relit = synthesis.relit(neutral, frame.inside(points), rng)
         first, second = analyse([("", neutral), ("", relit)], finder, UnitModel())
         if first.movement and second.movement:
-            still.append(second.movement)
+            still.append(Example(second.movement.parameters, second.movement.furrows, frozenset()))
     return still
 
 
@@ -69,9 +71,7 @@ def measure(
 
 def train_units(measured: list[Measured], kernel: str = "linear") -> UnitModel:
     """Train on each sequence's peak, and on its relit first frames as examples of no unit at all."""
-    peaks = [Example(item.peak.parameters, item.peak.furrows, item.sequence.units) for item in measured]
-    stills = [Example(still.parameters, still.furrows, frozenset()) for item in measured for still in item.still]
-    return fit_units(peaks + stills, kernel)
+    return fit_units([item.peak for item in measured] + [still for item in measured for still in item.still], kernel)
 
 
 def models_by_fold(measured: list[Measured], folds: int, kernel: str) -> list[UnitModel]:
@@ -87,67 +87,50 @@ def models_by_fold(measured: list[Measured], folds: int, kernel: str) -> list[Un
     return [models[fold_of[item.sequence.person]] for item in measured]
 
 
-class _Verdict(NamedTuple):
-    """What a model said of one sequence's last frame."""
-
-    truth: Labelled
-    model: UnitModel
-    said: Units
-
-    def origin(self, unit: int) -> str:
-        if unit in self.model.svms:
-            return "svm"
-        return "thresholds" if unit in self.said else "none"
-
-
 def figures(measured: list[Measured], models: list[UnitModel]) -> dict[str, Any]:
     """How each sequence's model does on its last frame, ready for JSON.
 
     Rates are in percent. The confusion table goes from the truth to what was said.
     """
-    verdicts = [
-        _Verdict(item.sequence, model, model.units(item.peak.parameters, item.peak.furrows))
-        for item, model in zip(measured, models, strict=True)
-    ]
+    said = [model.units(item.peak.parameters, item.peak.furrows) for item, model in zip(measured, models, strict=True)]
+    truths = [item.sequence for item in measured]
     confusion = {truth: dict.fromkeys(EXPRESSIONS, 0) for truth in EXPRESSIONS}
-    for verdict in verdicts:
-        if verdict.truth.expression:
-            confusion[verdict.truth.expression][expression_of(active_units(verdict.said))] += 1
+    for truth, units in zip(truths, said, strict=True):
+        if truth.expression:
+            confusion[truth.expression][expression_of(active_units(units))] += 1
     return {
         "sequences": len(measured),
-        "people": len({item.sequence.person for item in measured}),
-        "units": {unit: _unit_figures(unit, verdicts) for unit in UNITS},
+        "people": len({truth.person for truth in truths}),
+        "units": {unit: _unit_figures(unit, truths, said, models) for unit in UNITS},
         "confusion": confusion,
     }
 
 
-def _unit_figures(unit: int, verdicts: list[_Verdict]) -> dict[str, Any]:
-    when_present = [verdict.said.get(unit, False) for verdict in verdicts if unit in verdict.truth.units]
-    when_absent = [verdict.said.get(unit, False) for verdict in verdicts if unit not in verdict.truth.units]
+def _unit_figures(unit: int, truths: list[Labelled], said: list[Units], models: list[UnitModel]) -> dict[str, Any]:
+    is_present = np.array([unit in truth.units for truth in truths])
+    fires = np.array([units.get(unit, False) for units in said])
     return {
-        "present": len(when_present),
-        "found": _percent_true(when_present),
-        "false": _percent_true(when_absent),
-        "from": "/".join(sorted({verdict.origin(unit) for verdict in verdicts})),
+        "present": int(is_present.sum()),
+        "found": _percent_true(fires[is_present]),
+        "false": _percent_true(fires[~is_present]),
+        "from": "/".join(sorted({model.origin_of(unit) for model in models})),
     }
 
 
-def _percent_true(answers: list[bool]) -> float | None:
-    return round(100 * sum(answers) / len(answers), 1) if answers else None
+def _percent_true(answers: NDArray[np.bool_]) -> float | None:
+    return round(100 * float(answers.mean()), 1) if len(answers) else None
 
 
 def table(results: dict[str, Any]) -> str:
     """The `figures` as text."""
-    lines = ["{sequences} sequences of {people} people".format(**results), "", "unit  present   found   false  from"]
-    for unit, rates in results["units"].items():
-        found = _percent_text(rates["found"])
-        false = _percent_text(rates["false"])
-        lines.append(f"{unit:4}{rates['present']:9}{found:>8}{false:>8}  {rates['from']}")
-    lines.append("")
-    lines.append("truth \\ said" + "".join(f"{name:>10}" for name in EXPRESSIONS))
-    for truth, row in results["confusion"].items():
-        lines.append(f"{truth:12}" + "".join(f"{count:10}" for count in row.values()))
-    return "\n".join(lines)
+    units = [
+        [str(unit), str(rates["present"]), _percent_text(rates["found"]), _percent_text(rates["false"]), rates["from"]]
+        for unit, rates in results["units"].items()
+    ]
+    names = [[truth, *map(str, row.values())] for truth, row in results["confusion"].items()]
+    unit_table = text_table(["unit", "present", "found", "false", "from"], units)
+    name_table = text_table(["truth \\ said", *EXPRESSIONS], names)
+    return f"{results['sequences']} sequences of {results['people']} people\n\n{unit_table}\n\n{name_table}"
 
 
 def _percent_text(percent: float | None) -> str:

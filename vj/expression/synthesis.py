@@ -5,16 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vj.expression import geometry
-from vj.expression.geometry import (
-    LIP_BOTTOM,
-    LIP_TOP,
-    MOUTH_CORNERS,
-    FaceFrame,
-    Points,
-    as_pairs,
-    as_points,
-    eye_centres,
-)
+from vj.expression.geometry import LIP_BOTTOM, LIP_TOP, MOUTH_CORNERS, Points, as_pairs, as_points, eye_line, sampled
 from vj.formats.images import Pixels
 
 _SKIN_REACH = 0.25
@@ -31,25 +22,13 @@ def _grid(shape: tuple[int, ...]) -> NDArray[np.complex64]:
     return (np.arange(width) + 1j * np.arange(height)[:, None]).astype(np.complex64)
 
 
-def _across(points: Points) -> complex:
-    """From the left eye to the right one."""
-    left, right = eye_centres(points)
-    return right - left
-
-
-def _sampled(image: Pixels, places: NDArray[np.complexfloating]) -> Pixels:
-    xs = places.real.astype(np.float32)
-    ys = places.imag.astype(np.float32)
-    return np.asarray(cv2.remap(image, xs, ys, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), np.uint8)
-
-
 def moved(image: Pixels, points: Points, moves: Points, reach: float = _SKIN_REACH) -> tuple[Pixels, Points]:
     """The face and its points after `moves`, which are in eye distances along the face's axes.
 
     The skin between the points follows by interpolation with Gaussian radial basis functions.
     """
-    targets = points + moves * _across(points)
-    softness = reach * abs(_across(points))
+    targets = points + moves * eye_line(points)
+    softness = reach * abs(eye_line(points))
 
     def gaussian(distances: NDArray[np.floating]) -> NDArray[np.floating]:
         return np.exp(-(distances**2) / (2 * softness**2))
@@ -62,7 +41,7 @@ def moved(image: Pixels, points: Points, moves: Points, reach: float = _SKIN_REA
     height, width = image.shape[:2]
     down = gaussian(np.arange(height)[:, None] - targets.imag)
     along = gaussian(np.arange(width) - targets.real[:, None])
-    return _sampled(image, _grid(image.shape) + (down * coefficients) @ along), targets
+    return sampled(image, _grid(image.shape) + (down * coefficients) @ along), targets
 
 
 def expression_moves(smile: float = 0, brows: float = 0, frown: float = 0, jaw: float = 0) -> Points:
@@ -93,7 +72,7 @@ def _parted(
     rise = upper_share * opening
     depth = grid.imag - seam + rise  # Below the upper lip's new edge.
     downwards = depth.clip(0, opening) - rise * np.exp(-((depth / (12 + gap * upper_share)) ** 2))
-    stretched = _sampled(face, grid - 1j * downwards)
+    stretched = sampled(face, grid - 1j * downwards)
 
     teeth_length = rng.uniform(0.4 - upper_share, 1.2) * opening.clip(max=9)
     height = opening - depth  # Above the lower lip.
@@ -117,7 +96,7 @@ def _sometimes(chance: float, low: float, high: float, rng: np.random.Generator)
 
 def _with_painted_eyes(face: Pixels, points: Points, rng: np.random.Generator) -> Pixels:
     """In a level face: new eyeballs between the lids. A warp stretches the iris, where real lids slide over it."""
-    eye_distance = abs(_across(points))
+    eye_distance = abs(eye_line(points))
     grid = _grid(face.shape)
     radius = eye_distance * rng.uniform(0.085, 0.11)
     gaze = eye_distance * complex(rng.normal(0, 0.02), rng.normal(-0.025, 0.012))
@@ -155,14 +134,14 @@ def _skin(face: Pixels) -> float:
 
 def _wrinkled(face: Pixels, points: Points, rng: np.random.Generator) -> Pixels:
     """In a level face: dark lines where expressions crease the skin, which a warp alone never shows."""
-    eye_distance = abs(_across(points))
+    eye_distance = abs(eye_line(points))
     between_brows = points[geometry.INNER_BROWS].mean()
     left_corner, right_corner = points[MOUTH_CORNERS]
     # Each kind's centre and half of its length, and how far its lines scatter.
     kinds = (
         (between_brows - 0.05j * eye_distance, 0.13j, 0.07),
         (between_brows - 0.35j * eye_distance, 0.5, 0.07),
-        (eye_centres(points).mean(), 0.1, 0.06),
+        (geometry.eye_centres(points).mean(), 0.1, 0.06),
         (left_corner - (0.05 + 0.2j) * eye_distance, 0.1 - 0.22j, 0.03),
         (right_corner + (0.05 - 0.2j) * eye_distance, 0.1 + 0.22j, 0.03),
         (points[LIP_BOTTOM] + 0.13j * eye_distance, 0.2, 0.03),
@@ -188,8 +167,8 @@ def _random_moves(smile: float, rng: np.random.Generator) -> Points:
 
 def with_random_expression(face: Pixels, points: Points, rng: np.random.Generator) -> tuple[Pixels, Points]:
     """A level face and its points, with some mix of a smile, moved brows and lids, thinner lips and an open mouth."""
-    eye_distance = abs(_across(points))
-    lip_height = ((points[LIP_BOTTOM] - points[LIP_TOP]) / _across(points)).imag
+    eye_distance = abs(eye_line(points))
+    lip_height = ((points[LIP_BOTTOM] - points[LIP_TOP]) / eye_line(points)).imag
     is_shut = lip_height < _THICKEST_LIPS
     jaw = _sometimes(0.3 * is_shut, 0.1, 0.55, rng)
     smile = rng.uniform(-0.6, 0.2) if jaw else _sometimes(0.5 * is_shut, -0.5, 1.3, rng)
@@ -218,7 +197,7 @@ def with_random_expression(face: Pixels, points: Points, rng: np.random.Generato
 
 def relit(image: Pixels, points: Points, rng: np.random.Generator) -> Pixels:
     """The face with light from one side, blotches, another camera's response, blur and noise."""
-    frame = FaceFrame.on_points(points, side=32)
+    frame = geometry.FaceFrame.on_points(points, side=32)
     from_centre = (frame.inside(_grid(image.shape).astype(complex)) - (16 + 16j)) / frame.eye_distance
     towards_light = (from_centre * np.exp(1j * rng.normal(0, 0.4))).real
     side_light = np.tanh(towards_light * rng.uniform(0.5, 4) + rng.normal(0, 0.5))

@@ -72,16 +72,19 @@ class UnitModel(Part, frozen=True):
         measures[: len(self.scales)] *= self.scales
         return units_by_threshold(parameters) | {unit: svm.decision(measures) > 0 for unit, svm in self.svms.items()}
 
+    def origin_of(self, unit: int) -> str:
+        """What judges one unit: "svm", "thresholds" or "none"."""
+        if unit in self.svms:
+            return "svm"
+        return "thresholds" if unit in units_by_threshold(np.zeros(len(PARAMETERS))) else "none"
+
     @property
     def origin(self) -> str:
         """What judges the units, such as "svm 1 2 12 + thresholds"."""
-        if not self.svms:
-            return "thresholds"
-        by_threshold = units_by_threshold(np.zeros(len(PARAMETERS))).keys() - self.svms.keys()
-        if not by_threshold:
+        if "thresholds" not in map(self.origin_of, UNITS):
             return "svm"
         numbers = " ".join(str(unit) for unit in sorted(self.svms))
-        return f"svm {numbers} + thresholds"
+        return f"svm {numbers} + thresholds" if numbers else "thresholds"
 
 
 class Example(NamedTuple):

@@ -1,7 +1,5 @@
 """Action units from thresholds on the parameters, and the name that a set of units goes by."""
 
-from typing import NamedTuple
-
 from vj.expression.parameters import Measures, Parameters
 
 UNITS = (1, 2, 4, 5, 6, 7, 9, 10, 12, 15, 17, 20, 23, 24, 25, 26, 27)
@@ -11,23 +9,17 @@ EXPRESSIONS = ("anger", "disgust", "fear", "happiness", "sadness", "surprise", "
 Units = dict[int, bool]
 """A unit that cannot be judged is absent."""
 
-
-class _Rule(NamedTuple):
-    expression: str
-    units: set[int]
-
-
 _RULES = (
-    _Rule("happiness", {12}),
-    _Rule("fear", {1, 2, 4}),
-    _Rule("sadness", {1, 4, 15}),
-    _Rule("sadness", {6, 15}),
-    _Rule("surprise", {1, 2}),
-    _Rule("anger", {23, 24}),
-    _Rule("disgust", {9}),
-    _Rule("disgust", {10}),
-    _Rule("sadness", {11}),
-    _Rule("surprise", {5}),
+    ("happiness", {12}),
+    ("fear", {1, 2, 4}),
+    ("sadness", {1, 4, 15}),
+    ("sadness", {6, 15}),
+    ("surprise", {1, 2}),
+    ("anger", {23, 24}),
+    ("disgust", {9}),
+    ("disgust", {10}),
+    ("sadness", {11}),
+    ("surprise", {5}),
 )
 
 
@@ -58,8 +50,8 @@ def units_by_threshold(parameters: Parameters) -> Units:
 
 def expression_of(active: set[int]) -> str:
     """The name of the rule that the units meet. The rule with the most units wins, and of those the earliest."""
-    met = [rule for rule in _RULES if rule.units <= active]
-    return max(met, key=lambda rule: len(rule.units)).expression if met else "neutral"
+    longest_first = sorted(_RULES, key=lambda rule: -len(rule[1]))
+    return next((name for name, units in longest_first if units <= active), "neutral")
 
 
 def active_units(units: Units) -> set[int]:
