@@ -72,6 +72,7 @@ points: $(INSTALLED)
 		--output vj/expression/points.json
 	$(BIN)/python scripts/generated_units.py $(DATA)/expressions/facekit/landmarks.npz build/lfpw/held-out.csv \
 		vj/expression/units.json
+	$(BIN)/python scripts/learned_names.py $(DATA)/expressions build/lfpw/held-out.csv vj/expression/naming.json
 
 papers: $(INSTALLED)
 	$(BIN)/python scripts/papers.py --data $(DATA)

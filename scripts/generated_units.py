@@ -19,6 +19,8 @@ PENALTY = 10.0
 MISS_COST = 5.0
 """A name needs several units at once, so one that is missed costs more than one too many in a moving face."""
 RESTING_COST = 4.0
+BLINK = 45
+"""Its number in FACS. It has no SVM."""
 SHAPES = {
     1: {"browInnerUp": 1.2},
     2: {"browOuterUp": 0.6},
@@ -37,6 +39,7 @@ SHAPES = {
     25: {"mouthLowerDown": 1, "mouthShrugUpper": 0.45},
     26: {"jawOpen": 0.25},
     27: {"jawOpen": 0.55, "mouthPucker": 0.6},
+    BLINK: {"eyeBlink": 1},
 }
 """At a unit's full strength. FaceKit has no shapes for 23, 25 and 26, so near ones stand in."""
 PROTOTYPES = {
@@ -118,9 +121,16 @@ def random_units(rng: np.random.Generator) -> set[int]:
     if kind == "raised brows":
         return {1, 2}
     if kind == "any":
-        units = set(rng.choice(UNITS, rng.integers(1, 3)).tolist())
-    else:
-        units = {unit for unit, chance in PROTOTYPES[kind].items() if rng.random() < chance}
+        return consistent(set(rng.choice(UNITS, rng.integers(1, 3)).tolist()))
+    return typical_units(kind, rng)
+
+
+def typical_units(expression: str, rng: np.random.Generator) -> set[int]:
+    return consistent({unit for unit, chance in PROTOTYPES[expression].items() if rng.random() < chance})
+
+
+def consistent(units: set[int]) -> set[int]:
+    """A jaw either drops or stretches, and both part the lips."""
     if 27 in units:
         units.discard(26)
     return units | {25} if units & {26, 27} else units
@@ -133,8 +143,7 @@ def random_furrows(units: set[int], rng: np.random.Generator) -> np.ndarray:
     return depths * (rng.random() > SMOOTH_SHARE) + noise
 
 
-def example(faces: Faces, errors: Points, rng: np.random.Generator) -> Example:
-    units = random_units(rng)
+def example(faces: Faces, errors: Points, units: set[int], rng: np.random.Generator) -> Example:
     person = faces.person(rng)
     peak = person + sum(faces.move(unit, rng) for unit in units)
     pose = rng.normal(0, 0.07, 2)
@@ -177,7 +186,7 @@ def main() -> None:
     faces = Faces(args.landmarks)
     errors = finder_errors(args.points)
     rng = np.random.default_rng(0)
-    save_unit_model(fit([example(faces, errors, rng) for _ in range(FACES)]), args.output)
+    save_unit_model(fit([example(faces, errors, random_units(rng), rng) for _ in range(FACES)]), args.output)
 
 
 if __name__ == "__main__":

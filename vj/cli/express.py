@@ -11,6 +11,7 @@ from vj.cli.console import console, show, table_output
 from vj.errors import raise_together
 
 if TYPE_CHECKING:
+    from vj.expression.naming import Naming
     from vj.expression.unit_model import UnitModel
 
 _point_model = click.option("--point-model", metavar="FILE", help="From train-points.  [default: the bundled one]")
@@ -18,6 +19,7 @@ _kernel = click.option("--kernel", type=click.Choice(["linear", "rbf"], case_sen
 _unit_model = options(
     click.option("--model", "-m", metavar="FILE", help="SVMs for the units, from vj express train, or 'bundled'."),
     click.option("--thresholds", is_flag=True, help="Judge the units by fixed thresholds, and not by SVMs."),
+    click.option("--rules", is_flag=True, help="Name expressions by the units, as --thresholds and --model FILE do."),
 )
 _reading = options(
     click.option("--output", "-o", metavar="FILE", help="The CSV to write.  [default: standard output]"),
@@ -26,12 +28,16 @@ _reading = options(
 )
 
 
-def _chosen_units(model: str | None, thresholds: bool) -> "UnitModel":
+def _chosen_models(model: str | None, thresholds: bool, rules: bool) -> "tuple[UnitModel, Naming | None]":
+    from vj.expression.naming import load_naming
     from vj.expression.unit_model import UnitModel, load_unit_model
 
     if model and thresholds:
         raise click.UsageError("give --model or --thresholds, not both")
-    return UnitModel() if thresholds else load_unit_model(None if model == "bundled" else model)
+    if thresholds:
+        return UnitModel(), None
+    path = None if model == "bundled" else model
+    return load_unit_model(path), None if path or rules else load_naming()
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -93,13 +99,14 @@ def run(
     point_model: str | None,
     model: str | None,
     thresholds: bool,
+    rules: bool,
     draw: str | None,
     plot: str | None,
     jobs: int | None,
     quiet: bool,
     force: bool,
 ) -> None:
-    """Track a face from a neutral first frame: points, parameters, action units and their name."""
+    """Track a face from a neutral first frame: points, parameters, action units and the expression."""
     if plot and not plot.lower().endswith(".png"):
         raise click.UsageError(f"{plot}: the plot's name must end in .png")
     from vj.expression.analysis import analyse_files, frame_files
@@ -112,14 +119,14 @@ def run(
 
     progress = console(quiet)
     files = frame_files(sources)
-    units = _chosen_units(model, thresholds)
+    units, naming = _chosen_models(model, thresholds, rules)
     outputs = Outputs([*files, model, point_model], force=force)
     table = table_output(output, MOVEMENTS, outputs)
     if plot is not None:
         outputs.claim_file(plot, FIGURE)
     drawing = contextlib.nullcontext() if draw is None else claim_drawing(draw, files, outputs)
 
-    readings = analyse_files(files, PointFinder(point_model), units, face, colour=bool(draw))
+    readings = analyse_files(files, PointFinder(point_model), units, naming, face, colour=bool(draw))
     with table as file, drawing as draw_frame:
         movements = progress.track("Tracking", write_frames(file, readings, units.origin, draw_frame), None)
         kept = [movement for movement in movements if plot or not movement]
@@ -171,6 +178,7 @@ def evaluate(
     source: str,
     model: str | None,
     thresholds: bool,
+    rules: bool,
     folds: int,
     kernel: str,
     point_model: str | None,
@@ -184,11 +192,10 @@ def evaluate(
     from vj.expression.point_finder import PointFinder
     from vj.expression.sequences import read_sequences
 
-    given = _chosen_units(model, thresholds) if model or thresholds else None
+    given, naming = _chosen_models(model, thresholds, rules) if model or thresholds else (None, None)
     measured = study.measure(read_sequences(source), PointFinder(point_model), jobs, console(quiet))
-    results = study.figures(
-        measured, [given] * len(measured) if given else study.models_by_fold(measured, folds, kernel)
-    )
+    models = [given] * len(measured) if given else study.models_by_fold(measured, folds, kernel)
+    results = study.figures(measured, models, naming)
     show(json.dumps(results, indent=2) if as_json else study.table(results))
 
 

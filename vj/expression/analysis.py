@@ -8,6 +8,7 @@ from typing import NamedTuple
 from vj.errors import SettingError, VjError
 from vj.expression.furrows import Furrows
 from vj.expression.geometry import Points
+from vj.expression.naming import Naming, load_naming
 from vj.expression.parameters import Parameters, parameters_of
 from vj.expression.point_finder import PointFinder
 from vj.expression.tracking import Status, Tracker
@@ -26,11 +27,7 @@ class Movement(NamedTuple):
     parameters: Parameters
     units: Units
     furrows: Furrows
-
-    @property
-    def expression(self) -> str:
-        """Its name."""
-        return expression_of(active_units(self.units))
+    expression: str
 
 
 class Reading(NamedTuple):
@@ -69,11 +66,19 @@ def frames_of(files: Sequence[str]) -> Iterator[tuple[str, Pixels]]:
 
 
 def analyse(
-    frames: Iterable[tuple[str, Pixels]], finder: PointFinder, model: UnitModel | None = None, face: int = 1
+    frames: Iterable[tuple[str, Pixels]],
+    finder: PointFinder,
+    model: UnitModel | None = None,
+    face: int = 1,
+    naming: Naming | None = None,
 ) -> Iterator[Reading]:
-    """`frames` are names and grey or BGR images. The first that shows the face is taken as neutral."""
+    """`frames` are names and grey or BGR images. The first that shows the face is taken as neutral.
+
+    Without a `model`, the bundled units and naming are used. A `model` without a `naming` is named by the rules.
+    """
     tracker = Tracker(finder, face)
-    model = model or load_unit_model()
+    if model is None:
+        model, naming = load_unit_model(), naming or load_naming()
     neutral = None
     for source, image in frames:
         status, seen = tracker.step(as_planes(image))
@@ -83,12 +88,13 @@ def analyse(
         neutral = neutral or seen
         parameters = parameters_of(seen.points, neutral.points)
         furrows = seen.furrows - neutral.furrows
-        movement = Movement(seen.points, parameters, model.units(parameters, furrows), furrows)
-        yield Reading(source, image, status, movement)
+        units = model.units(parameters, furrows)
+        name = naming.name(parameters, furrows) if naming else expression_of(active_units(units))
+        yield Reading(source, image, status, Movement(seen.points, parameters, units, furrows, name))
 
 
 def analyse_files(
-    files: Sequence[str], finder: PointFinder, model: UnitModel, face: int, colour: bool
+    files: Sequence[str], finder: PointFinder, model: UnitModel, naming: Naming | None, face: int, colour: bool
 ) -> Iterator[tuple[Frame, Reading]]:
     """Each reading with its frame, whose timing a drawn video keeps."""
     waiting: list[Frame] = []
@@ -99,4 +105,4 @@ def analyse_files(
                 waiting.append(frame)
                 yield path, frame.pixels
 
-    return ((waiting.pop(), reading) for reading in analyse(images(), finder, model, face))
+    return ((waiting.pop(), reading) for reading in analyse(images(), finder, model, face, naming))

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from vj.expression.analysis import Movement
-from vj.expression.geometry import Points, as_pairs, eye_span
+from vj.expression.geometry import Points, as_pairs, eye_line
 from vj.expression.parameters import LOWER_FACE, PARAMETERS, UPPER_FACE
 from vj.expression.units import EXPRESSIONS, UNITS, active_units
 from vj.formats.images import Pixels
@@ -30,7 +30,7 @@ def draw_points(image: Pixels, points: Points | None, caption: str = "") -> Pixe
     if points is None:
         caption = "no face"
     else:
-        radius = round(max(eye_span(points) / 70, 1) * 2**_SUBPIXEL_BITS)
+        radius = round(max(abs(eye_line(points)) / 48, 1) * 2**_SUBPIXEL_BITS)
         for place in np.rint(as_pairs(points) * 2**_SUBPIXEL_BITS).astype(int).tolist():
             cv2.circle(canvas, place, radius, _GREEN, thickness=cv2.FILLED, lineType=cv2.LINE_AA, shift=_SUBPIXEL_BITS)
     if caption:

@@ -1,6 +1,6 @@
 """The 16 points, and the frames of reference that are fixed to a face. A point is the complex number x + iy."""
 
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from vj.formats.images import Pixels
 
 Points = NDArray[np.complex128]
-_Value = TypeVar("_Value", np.uint8, np.float32)
 
 NAMES = (
     "L_eye_outer",
@@ -71,12 +70,6 @@ def eye_line(points: Points) -> complex:
     return right - left
 
 
-def eye_span(points: Points) -> float:
-    """The distance between the eyes' outer corners."""
-    left, right = points[OUTER_EYE_CORNERS]
-    return float(abs(right - left))
-
-
 def mirrored(points: Points, width: int) -> Points:
     """The points of the mirror image of a picture that is so wide."""
     return width - 1 - points[MIRRORED].conj()
@@ -92,7 +85,7 @@ def as_points(pairs: NDArray[np.floating]) -> Points:
     return (pairs[..., 0] + 1j * pairs[..., 1]).astype(np.complex128)
 
 
-def sampled(image: NDArray[_Value], places: NDArray[np.complexfloating]) -> NDArray[_Value]:
+def sampled(image: NDArray[Any], places: NDArray[np.complexfloating]) -> NDArray[Any]:
     """The image's values at a grid of places, interpolated."""
     xs = places.real.astype(np.float32)
     ys = places.imag.astype(np.float32)

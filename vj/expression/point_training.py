@@ -219,9 +219,8 @@ class _ShapeTrainer:
 
         levels = np.empty((len(reach), _POSITIVES_PER_VIEW + _NEGATIVES_PER_VIEW, len(views), _FEATURES), np.uint8)
         by_view = self.workers.map(levels_in, range(len(views)))
-        for number, view_levels in enumerate(
-            self.progress.track(f"Filtering for {self._subject}", by_view, len(views))
-        ):
+        tracked = self.progress.track(f"Filtering for {self._subject}", by_view, len(views))
+        for number, view_levels in enumerate(tracked):
             levels[:, :, number] = view_levels
         return levels
 

@@ -66,7 +66,7 @@ def moves_by(step: RefinementStep, descriptions: Floats) -> Points:
 
 def refined(grey: Pixels, points: Points, steps: Sequence[RefinementStep]) -> Points:
     """The points after all the steps. The mirror image errs in other ways, so its result is averaged in."""
-    if not steps or geometry.eye_span(points) < 1:
+    if not steps or abs(geometry.eye_line(points)) < 1:
         return points
     frame = FaceFrame.on_points(points, SIDE)
     face = frame.cut(grey)

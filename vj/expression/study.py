@@ -9,6 +9,7 @@ from vj.errors import VjError, listed
 from vj.expression import synthesis
 from vj.expression.analysis import analyse, frames_of
 from vj.expression.geometry import FaceFrame, Points
+from vj.expression.naming import Naming
 from vj.expression.point_finder import PointFinder
 from vj.expression.sequences import Labelled
 from vj.expression.unit_model import Example, UnitModel, fit_units
@@ -87,7 +88,7 @@ def models_by_fold(measured: list[Measured], folds: int, kernel: str) -> list[Un
     return [models[fold_of[item.sequence.person]] for item in measured]
 
 
-def figures(measured: list[Measured], models: list[UnitModel]) -> dict[str, Any]:
+def figures(measured: list[Measured], models: list[UnitModel], naming: Naming | None = None) -> dict[str, Any]:
     """How each sequence's model does on its last frame, ready for JSON.
 
     Rates are in percent. The confusion table goes from the truth to what was said.
@@ -95,9 +96,10 @@ def figures(measured: list[Measured], models: list[UnitModel]) -> dict[str, Any]
     said = [model.units(item.peak.parameters, item.peak.furrows) for item, model in zip(measured, models, strict=True)]
     truths = [item.sequence for item in measured]
     confusion = {truth: dict.fromkeys(EXPRESSIONS, 0) for truth in EXPRESSIONS}
-    for truth, units in zip(truths, said, strict=True):
+    for (truth, peak, _), units in zip(measured, said, strict=True):
         if truth.expression:
-            confusion[truth.expression][expression_of(active_units(units))] += 1
+            name = naming.name(peak.parameters, peak.furrows) if naming else expression_of(active_units(units))
+            confusion[truth.expression][name] += 1
     return {
         "sequences": len(measured),
         "people": len({truth.person for truth in truths}),

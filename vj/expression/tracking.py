@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from vj.expression.furrows import Furrows, furrows_of
 from vj.expression.gabor import evenly_lit
-from vj.expression.geometry import FaceFrame, Points, as_pairs, as_points, eye_span
+from vj.expression.geometry import FaceFrame, Points, as_pairs, as_points, eye_line
 from vj.expression.point_finder import Face, PointFinder
 from vj.formats.images import Pixels
 
@@ -22,7 +22,7 @@ _STILL_ALIKE = 0.8
 _AS_IN_NEUTRAL = 0.93
 _FAR_FROM_NEUTRAL = 4.0
 """In pixels of the face's frame."""
-_LEAST_EYE_SPAN = 8
+_LEAST_EYE_DISTANCE = 5.5
 _NARROWEST = 60
 """In pixels of the neutral face's frame: a lost face is not sought below about 40% of its former width."""
 _UPPER_FACE_ROWS = 110
@@ -166,4 +166,4 @@ def _pinned(view: _View, neutral: _View) -> _View:
 def _are_within(points: Points, grey: Pixels) -> bool:
     pairs = as_pairs(points)
     are_in_picture = (pairs >= 0).all() and (pairs < grey.shape[::-1]).all()
-    return bool(are_in_picture) and eye_span(points) > _LEAST_EYE_SPAN
+    return bool(are_in_picture and abs(eye_line(points)) > _LEAST_EYE_DISTANCE)
