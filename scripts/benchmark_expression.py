@@ -1,27 +1,32 @@
 """Accuracy and speed of facial points, tracking and action units, on real faces."""
 
 import collections
-import csv
 import itertools
+import subprocess
+import sys
+import tempfile
 import time
 from pathlib import Path
 
 import bench
 import cv2
 import generated_units
+import learned_names
 import lfpw_points
 import moving_faces
 import numpy as np
 from generated_units import seen
 
 from vj.expression.analysis import analyse, frames_of
+from vj.expression.furrows import NO_FURROWS
 from vj.expression.geometry import BROWS, MOUTH, anchors_of, eye_centres
+from vj.expression.naming import load_naming
 from vj.expression.parameters import parameters_of
 from vj.expression.point_finder import PointFinder
 from vj.expression.point_training import read_points
 from vj.expression.synthesis import moved
-from vj.expression.unit_model import UnitModel, load_unit_model
-from vj.expression.units import EXPRESSIONS, active_units
+from vj.expression.unit_model import load_unit_model
+from vj.expression.units import active_units, expression_of
 from vj.formats.images import read_image
 
 EYES = slice(0, 8)
@@ -49,6 +54,7 @@ def points(finder: PointFinder, faces: list) -> None:
 
 def tracking(finder: PointFinder, images: list) -> None:
     for name, expression in MOTIONS.items():
+        named = 0
         drifts, fired, seconds, count, rng = [], 0, 0.0, 0, np.random.default_rng(0)
         for image in images:
             seed = rng.integers(1000)
@@ -65,45 +71,53 @@ def tracking(finder: PointFinder, images: list) -> None:
             seconds, count = seconds + time.process_time() - started, count + len(frames)
             drifts.append(errors(movements[-1] and movements[-1].points, truths[-1]).mean())
             fired += any(active_units(item.units) for item in movements if item)
+            named += any(item.expression != "neutral" for item in movements if item)
         print(
             f"{name}: drift {np.mean(drifts):.1%}; "
-            f"a unit fires in {fired} of {len(images)}; {count / seconds:.0f} frames/s"
+            f"of {len(images)}, a unit fires in {fired} and {named} are not neutral; {count / seconds:.0f} frames/s"
         )
 
 
-def pairs(finder: PointFinder, name: str, files: list, model: UnitModel) -> None:
-    last = [list(analyse(frames_of([str(item) for item in pair]), finder, model))[-1].movement for pair in files]
-    print(f"{name} ({model.origin}):", dict(collections.Counter(item.expression if item else "lost" for item in last)))
+def pairs(finder: PointFinder, name: str, files: list) -> None:
+    last = [list(analyse(frames_of([str(item) for item in pair]), finder))[-1].movement for pair in files]
+    learned = collections.Counter(item.expression if item else "lost" for item in last)
+    by_rules = collections.Counter(expression_of(active_units(item.units)) if item else "lost" for item in last)
+    print(f"{name}: {dict(learned)}; by the rules {dict(by_rules)}")
 
 
-def six_expressions(finder: PointFinder, folder: Path) -> None:
-    rows = list(csv.DictReader((folder / "pairs.csv").read_text().splitlines()))
-    for name in EXPRESSIONS[:-1]:
-        files = [(folder / row["neutral"], folder / row["peak"]) for row in rows if row["expression"] == name]
-        pairs(finder, f"IMPA, {name}", files, load_unit_model())
+def six_expressions(finder: PointFinder, data: Path) -> None:
+    """The bundled naming has learned these people, so it is learned again without each of them."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, lfpw_points.__file__, data / "points", folder], check=True)
+        examples = learned_names.gather(data / "expressions", Path(folder, "held-out.csv"), finder)
+    learned_names.print_confusion(examples.real.names, learned_names.names_when_left_out(examples))
 
 
 def turned_heads(landmarks: Path) -> None:
     faces = generated_units.Faces(landmarks)
     model = load_unit_model()
+    naming = load_naming()
     people = [faces.person(np.random.default_rng([1, number])) for number in range(100)]
     moves = [parameters_of(seen(person, *pose), seen(person, 0, 0)) for person in people for pose in TURNS]
     fired = sum(bool(active_units(model.units(item))) for item in moves)
-    print(f"Generated heads that nod or turn by 15 degrees: a unit fires in {fired} of {len(moves)}")
+    named = sum(naming.name(item, NO_FURROWS) != "neutral" for item in moves)
+    print(f"Of {len(moves)} generated heads that nod or turn, a unit fires in {fired} and {named} are not neutral")
 
 
 def turned_portraits(finder: PointFinder, images: list, landmarks: Path) -> None:
     """Real faces, warped as the generated head's points move, and tracked through ten frames."""
     head = generated_units.Faces(landmarks).neutral
     still = seen(head, 0, 0)
-    fired = 0
+    fired = named = 0
     for image, pose in itertools.product(images, TURNS):
         start = finder.find(image)
         shapes = [seen(head, *(share * pose)) for share in np.linspace(0, 1, 10)]
         moves = [(shape - still - (shape - still)[EYES].mean()) / np.diff(eye_centres(still)) for shape in shapes]
         frames = (("", moved(image, start, move)[0]) for move in moves)
-        fired += any(active_units(reading.movement.units) for reading in analyse(frames, finder) if reading.movement)
-    print(f"Portraits that are warped likewise: a unit fires in {fired} of {len(images) * len(TURNS)}")
+        movements = [reading.movement for reading in analyse(frames, finder) if reading.movement]
+        fired += any(active_units(item.units) for item in movements)
+        named += any(item.expression != "neutral" for item in movements)
+    print(f"Of {len(images) * len(TURNS)} portraits, warped alike, a unit fires in {fired} and {named} are not neutral")
 
 
 def main() -> None:
@@ -116,12 +130,12 @@ def main() -> None:
     points(finder, read_points(data / "points" / "lfpw" / "points16.csv")[lfpw_points.TRAINED_ON :])
     tracking(finder, [read_image(path) for path in kinds["1"][::2]])
     for name, kind in (("smiling", "2"), ("side-lit", "5")):
-        pairs(finder, name, list(zip(kinds["1"], kinds[kind], strict=True)), load_unit_model())
+        pairs(finder, name, list(zip(kinds["1"], kinds[kind], strict=True)))
     landmarks = data / "expressions" / "facekit" / "landmarks.npz"
     turned_heads(landmarks)
     turned_portraits(finder, [read_image(path) for path in kinds["1"][::4]], landmarks)
     if (data / "expressions" / "impa").exists():
-        six_expressions(finder, data / "expressions" / "impa")
+        six_expressions(finder, data)
 
 
 if __name__ == "__main__":

@@ -6,21 +6,23 @@ import sys
 from pathlib import Path
 
 import cv2
+import learned_names
 import moving_faces
 import numpy as np
 import pytest
 
 import vj.expression
-from vj.expression.analysis import analyse
+from vj.expression.analysis import analyse, frame_files, frames_of
 from vj.expression.furrows import NO_FURROWS, furrows_of
-from vj.expression.geometry import COLUMNS, INNER_BROWS, FaceFrame, anchors_of
-from vj.expression.parameters import parameters_of
+from vj.expression.geometry import COLUMNS, INNER_BROWS, FaceFrame, anchors_of, eye_line
+from vj.expression.naming import FORMAT, load_naming
+from vj.expression.parameters import PARAMETERS, parameters_of
 from vj.expression.point_finder import PointFinder
 from vj.expression.point_model import load_point_model, save_point_model
 from vj.expression.point_training import read_points
 from vj.expression.refinement import refined
-from vj.expression.synthesis import expression_moves
-from vj.expression.unit_model import Example, UnitModel, fit_units, load_unit_model
+from vj.expression.synthesis import expression_moves, moved
+from vj.expression.unit_model import Example, UnitModel, fit_units, load_unit_model, save_unit_model
 from vj.expression.units import UNITS, active_units, expression_of
 from vj.formats.video.reading import read_frames
 from vj.formats.video.writing import writing_video
@@ -215,9 +217,85 @@ def test_bundled_units_name_a_smile_and_raised_brows(face):
     model = load_unit_model()
     across = np.diff(anchors_of(face[1]))[0]
     for name, (movement, _, _) in SHOWN.items():
-        moved = face[1] + across * expression_moves(**movement)
-        assert expression_of(active_units(model.units(parameters_of(moved, face[1])))) == name
+        points = face[1] + across * expression_moves(**movement)
+        assert expression_of(active_units(model.units(parameters_of(points, face[1])))) == name
     assert sorted(model.svms) == sorted(UNITS)
+
+
+def changes(**values):
+    return np.array([values.get(name, 0.0) for name in PARAMETERS])
+
+
+@pytest.mark.parametrize(
+    ("name", "movement"),
+    [("happiness", {"smile": 0.8}), ("surprise", {"brows": 1, "jaw": 1}), ("anger", {"frown": 1.5, "smile": -0.2})],
+)
+def test_the_direction_gives_the_name_and_the_size_gives_neutral(face, name, movement):
+    change = parameters_of(face[1] + eye_line(face[1]) * expression_moves(**movement), face[1])
+    names = [load_naming().name(strength * change, NO_FURROWS) for strength in (0, 0.1, 1, 3)]
+    assert names == ["neutral", "neutral", name, name]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_nod_is_neutral(sign):
+    lips = changes(left_corner_lift=0.07, right_corner_lift=0.07, upper_lip_lift=0.11, lower_lip_lift=0.1)
+    eyes = changes(inner_brow_height=0.065, outer_brow_height=0.04, upper_lid_lift=0.014, lower_lid_lift=0.01)
+    assert load_naming().name(sign * (eyes + lips), NO_FURROWS) == "neutral"
+
+
+def test_a_blink_and_a_shadow_are_neutral():
+    naming = load_naming()
+    assert naming.name(changes(eye_opening=-0.11, upper_lid_lift=-0.1, lower_lid_lift=0.01), NO_FURROWS) == "neutral"
+    assert naming.name(changes(), np.full(3, 0.2)) == "neutral"
+
+
+def test_only_the_bundled_model_uses_the_learned_names(run, face):
+    """No rule names an open mouth."""
+    Path("frames").mkdir()
+    for number, share in enumerate(np.linspace(0, 1.3, 10)):
+        cv2.imwrite(f"frames/{number}.png", moved(*face, expression_moves(jaw=share))[0])
+    Path("sequences.csv").write_text("sequence,person,units,expression\nframes,1,25+26,surprise\n")
+    save_unit_model(UnitModel({25: load_unit_model().svms[25]}), "own.json")
+
+    def names(*flags):
+        last = table(run("express", "run", "frames", *flags).stdout)[-1]
+        confusion = json.loads(run("express", "eval", "sequences.csv", "--json", *flags).stdout)["confusion"]
+        assert confusion["surprise"][last["expression"]] == 1
+        return last["expression"], expression_of({unit for unit in UNITS if last[f"AU{unit}"] == "1"})
+
+    assert names("--model", "bundled")[0] == "surprise"
+    for flags in (["--model", "bundled", "--rules"], ["--thresholds"], ["--model", "own.json"]):
+        name, by_rules = names(*flags)
+        assert name == by_rules
+    assert names("--thresholds")[0] == "neutral"
+    frames = list(frames_of(frame_files(["frames"])))
+    assert list(analyse(frames, PointFinder()))[-1].movement.expression == "surprise"
+    assert "surprise" in run("express", "eval", "sequences.csv", "--thresholds").stdout
+
+
+@pytest.fixture
+def examples(rng):
+    """Each expression lies along an axis of its own, and resting faces vary little."""
+    names = np.tile(learned_names.POSED, 5)
+    measures = np.tile(np.eye(6, 15), (5, 1)) * rng.uniform(0.1, 0.3, (30, 1)) + 0.1 * (np.arange(15) == 6)
+    real = learned_names.Pairs(measures + rng.normal(0, 0.002, (30, 15)), names, np.repeat(list("abcde"), 6))
+    resting = learned_names.Pairs(rng.normal(0, 0.005, (200, 15)), np.full(200, "neutral"), np.full(200, ""))
+    return learned_names.Examples(real, real, learned_names.joined(real._replace(people=np.full(30, "")), resting))
+
+
+def test_a_naming_is_learned_and_stored(examples):
+    naming = FORMAT.decode(FORMAT.encode(learned_names.fit(examples.real, examples.generated)))
+    said = np.array([naming.name(row[:12], row[12:]) for row in examples.generated.measures])
+    assert list(said[:30]) == list(examples.real.names)
+    assert np.mean(said[30:] == "neutral") == pytest.approx(learned_names.RESTING_KEPT, abs=0.01)
+    assert "IMPA" in load_naming().credit == learned_names.CREDIT
+
+
+def test_a_person_who_is_left_out_is_not_learned_from(examples, monkeypatch):
+    learned_from = []
+    monkeypatch.setattr(learned_names, "fit", lambda real, _: learned_from.append(set(real.people)) or load_naming())
+    learned_names.names_when_left_out(examples)
+    assert sorted("".join(set("abcde") - people) for people in learned_from) == list("abcde")
 
 
 def test_a_cut_to_another_person_is_noticed(data, finder):
