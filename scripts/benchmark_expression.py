@@ -100,7 +100,7 @@ def turned_heads(landmarks: Path) -> None:
     people = [faces.person(np.random.default_rng([1, number])) for number in range(100)]
     moves = [parameters_of(seen(person, *pose), seen(person, 0, 0)) for person in people for pose in TURNS]
     fired = sum(bool(active_units(model.units(item))) for item in moves)
-    named = sum(naming.name(item, NO_FURROWS) != "neutral" for item in moves)
+    named = sum(naming.name(item, NO_FURROWS, model.units(item)) != "neutral" for item in moves)
     print(f"Of {len(moves)} generated heads that nod or turn, a unit fires in {fired} and {named} are not neutral")
 
 

@@ -13,7 +13,7 @@ from vj.expression.geometry import Points
 from vj.expression.naming import FORMAT, Naming
 from vj.expression.parameters import PARAMETERS
 from vj.expression.point_finder import PointFinder
-from vj.expression.unit_model import UnitModel
+from vj.expression.unit_model import UnitModel, load_unit_model
 from vj.expression.units import EXPRESSIONS
 from vj.formats.images import read_image
 from vj.formats.tables import text_table
@@ -31,7 +31,7 @@ PENALTY = 0.02
 RESTING = 3000
 BLINKING = 300
 RESTING_KEPT = 0.9
-"""The share of generated resting faces that are called neutral. Their errors are those of pictures in the wild."""
+"""The share of generated resting faces that the gate calls neutral. Their errors are those of pictures in the wild."""
 GATE_AXES = 4
 LEAST_NOISE = 0.003
 """In eye distances. Two parameters are differences of others, so without it their covariance has no inverse."""
@@ -135,8 +135,12 @@ def names_when_left_out(examples: Examples) -> np.ndarray:
     """Each real pair's name, by a naming that was learned without its person."""
     real, mirrored, generated = examples
     namings = {person: fit(joined(real, mirrored).without(person), generated) for person in set(real.people)}
-    pairs = zip(real.measures, real.people, strict=True)
-    return np.array([namings[person].name(*np.split(measures, [len(PARAMETERS)])) for measures, person in pairs])
+    model = load_unit_model()
+    names = []
+    for measures, person in zip(real.measures, real.people, strict=True):
+        parameters, furrows = np.split(measures, [len(PARAMETERS)])
+        names.append(namings[person].name(parameters, furrows, model.units(parameters, furrows)))
+    return np.array(names)
 
 
 def print_confusion(truths: np.ndarray, said: np.ndarray) -> None:

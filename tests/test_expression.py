@@ -30,6 +30,7 @@ from vj.kernels import screening
 from vj.kernels.histograms import coded_costs
 
 EYES_AND_MOUTH = 2 * np.array([203.5 + 101j, 246.5 + 103.5j, 224 + 146j]) - (130 + 0j)
+ANY_UNIT = {25: True}
 SHOWN = {"happiness": ({"smile": 0.8}, [12], 5), "surprise": ({"brows": 1}, [1, 2], 7), "neutral": ({}, [], 0)}
 
 
@@ -232,21 +233,23 @@ def changes(**values):
 )
 def test_the_direction_gives_the_name_and_the_size_gives_neutral(face, name, movement):
     change = parameters_of(face[1] + eye_line(face[1]) * expression_moves(**movement), face[1])
-    names = [load_naming().name(strength * change, NO_FURROWS) for strength in (0, 0.1, 1, 3)]
+    names = [load_naming().name(strength * change, NO_FURROWS, ANY_UNIT) for strength in (0, 0.1, 1, 3)]
     assert names == ["neutral", "neutral", name, name]
+    assert load_naming().name(change, NO_FURROWS, dict.fromkeys(UNITS, False)) == "neutral"
 
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_nod_is_neutral(sign):
     lips = changes(left_corner_lift=0.07, right_corner_lift=0.07, upper_lip_lift=0.11, lower_lip_lift=0.1)
     eyes = changes(inner_brow_height=0.065, outer_brow_height=0.04, upper_lid_lift=0.014, lower_lid_lift=0.01)
-    assert load_naming().name(sign * (eyes + lips), NO_FURROWS) == "neutral"
+    assert load_naming().name(sign * (eyes + lips), NO_FURROWS, ANY_UNIT) == "neutral"
 
 
 def test_a_blink_and_a_shadow_are_neutral():
     naming = load_naming()
-    assert naming.name(changes(eye_opening=-0.11, upper_lid_lift=-0.1, lower_lid_lift=0.01), NO_FURROWS) == "neutral"
-    assert naming.name(changes(), np.full(3, 0.2)) == "neutral"
+    blink = changes(eye_opening=-0.11, upper_lid_lift=-0.1, lower_lid_lift=0.01)
+    assert naming.name(blink, NO_FURROWS, ANY_UNIT) == "neutral"
+    assert naming.name(changes(), np.full(3, 0.2), ANY_UNIT) == "neutral"
 
 
 def test_only_the_bundled_model_uses_the_learned_names(run, face):
@@ -285,7 +288,7 @@ def examples(rng):
 
 def test_a_naming_is_learned_and_stored(examples):
     naming = FORMAT.decode(FORMAT.encode(learned_names.fit(examples.real, examples.generated)))
-    said = np.array([naming.name(row[:12], row[12:]) for row in examples.generated.measures])
+    said = np.array([naming.name(row[:12], row[12:], ANY_UNIT) for row in examples.generated.measures])
     assert list(said[:30]) == list(examples.real.names)
     assert np.mean(said[30:] == "neutral") == pytest.approx(learned_names.RESTING_KEPT, abs=0.01)
     assert "IMPA" in load_naming().credit == learned_names.CREDIT

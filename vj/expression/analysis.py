@@ -89,7 +89,7 @@ def analyse(
         parameters = parameters_of(seen.points, neutral.points)
         furrows = seen.furrows - neutral.furrows
         units = model.units(parameters, furrows)
-        name = naming.name(parameters, furrows) if naming else expression_of(active_units(units))
+        name = naming.name(parameters, furrows, units) if naming else expression_of(active_units(units))
         yield Reading(source, image, status, Movement(seen.points, parameters, units, furrows, name))
 
 

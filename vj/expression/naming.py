@@ -11,7 +11,7 @@ import numpy as np
 
 from vj.expression.furrows import Furrows
 from vj.expression.parameters import Parameters
-from vj.expression.units import EXPRESSIONS
+from vj.expression.units import EXPRESSIONS, Units
 from vj.formats.versioned import StoredFormat
 from vj.model.cascade import Part
 
@@ -26,9 +26,9 @@ class Naming(Part, frozen=True):
     weights: tuple[tuple[float, ...], ...]
     biases: tuple[float, ...]
 
-    def name(self, parameters: Parameters, furrows: Furrows) -> str:
-        """One of EXPRESSIONS."""
-        if np.linalg.norm(self.gate @ parameters) < 1:
+    def name(self, parameters: Parameters, furrows: Furrows, units: Units) -> str:
+        """One of EXPRESSIONS. A face that shows no action unit is neutral too."""
+        if not any(units.values()) or np.linalg.norm(self.gate @ parameters) < 1:
             return "neutral"
         change = np.concatenate([parameters, furrows]) / self.deviations
         scores = self.weights @ change / np.linalg.norm(change) + self.biases

@@ -98,7 +98,7 @@ def figures(measured: list[Measured], models: list[UnitModel], naming: Naming | 
     confusion = {truth: dict.fromkeys(EXPRESSIONS, 0) for truth in EXPRESSIONS}
     for (truth, peak, _), units in zip(measured, said, strict=True):
         if truth.expression:
-            name = naming.name(peak.parameters, peak.furrows) if naming else expression_of(active_units(units))
+            name = naming.name(peak.parameters, peak.furrows, units) if naming else expression_of(active_units(units))
             confusion[truth.expression][name] += 1
     return {
         "sequences": len(measured),
