@@ -80,11 +80,14 @@ class Detector:
         self._workers = Workers(jobs)
 
     def detect(self, image: AnyImage, *, rgb: bool = False) -> Detections:
-        """`image` is a path, a PIL image, or a uint8 array: grey, BGR as cv2 gives it, or with `rgb=True` RGB."""
+        """Find the objects in one picture, best first.
+
+        `image` is a path, a PIL image or a uint8 array. An array is grey or BGR; pass `rgb=True` if it is RGB.
+        """
         return warning_if_grey(self.detect_near(as_image(image, self.needs_colour, rgb), None))
 
     def detect_all(self, images: Iterable[AnyImage], *, rgb: bool = False) -> Iterator[Detections]:
-        """The same for many pictures, in their order, on all of the detector's threads."""
+        """Find the objects in many pictures, on all of the detector's threads. Results keep the pictures' order."""
         from vj.detection.many import scan_all
 
         return scan_all(self, images, rgb, self.jobs)
@@ -101,7 +104,7 @@ class Detector:
         return found.replace(lacked_colour=True) if self._pipeline.fails_in_grey and pyramid.looks_grey else found
 
     def stream(self, source: PathLike, track: bool = False) -> Iterator["ScannedFrame"]:
-        """The frames of a video file, camera:N, pipe:, a named pipe or a network address, each with its objects."""
+        """Yield each frame of a video or a live source, with its objects. With `track`, they keep their numbers."""
         from vj.detection.many import scan_stream
 
         return scan_stream(self, str(source), track)
@@ -129,7 +132,7 @@ class Detector:
         return other
 
     def with_preset(self, preset: str) -> "Detector":
-        """A detector with the same given settings, over another of the model's presets."""
+        """A copy that uses another of the model's presets. The settings that were given still apply."""
         return Detector(self._model, preset, self._workers.jobs, config=Config(scan=self._given), label=self._classes)
 
     def with_label(self, label: str | Sequence[str] | None) -> "Detector":
@@ -146,7 +149,7 @@ class Detector:
 
     @property
     def model(self) -> Model:
-        """As it was loaded."""
+        """The model that it runs."""
         return self._model
 
     @property
@@ -156,12 +159,12 @@ class Detector:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        """Those that it reports, in the model's order."""
+        """The classes that it reports, in the model's order."""
         return self._classes
 
     @property
     def preset(self) -> str:
-        """Its name."""
+        """The name of the preset that it uses."""
         return self._preset
 
     @property
@@ -176,7 +179,7 @@ class Detector:
 
     @property
     def settings(self) -> ScanSettings:
-        """With all layers resolved."""
+        """The scan settings in force, once the arguments, config, preset and defaults are combined."""
         return self._settings
 
     @property

@@ -54,14 +54,14 @@ class Sweep:
 
     @property
     def threshold(self) -> float | None:
-        """The one that all models share, if any."""
+        """The threshold that all the detectors share, or None if they differ."""
         first, *others = {detector.threshold for detector in self.detectors}
         is_by_class = any(detector.class_thresholds for detector in self.detectors)
         return None if others or (is_by_class and not self.class_thresholds) else first
 
     @property
     def class_thresholds(self) -> dict[str, float]:
-        """Likewise."""
+        """Each class's threshold, if all the detectors agree on them. Otherwise it is empty."""
         first, *others = (detector.class_thresholds for detector in self.detectors)
         return first if all(other == first for other in others) else {}
 

@@ -79,7 +79,7 @@ class Assessment:
     protocol: Protocol
     matched: Matched
     curve: Curve
-    """Of all classes together."""
+    """The curve of all classes together."""
     threshold: float | None = None
     """The detector's own, if a detector was run."""
     has_scores: bool = True
@@ -98,18 +98,18 @@ class Assessment:
 
     @functools.cached_property
     def curves(self) -> dict[str, Curve]:
-        """For each class."""
+        """Each class's curve, by its name."""
         curves = curves_by_class(self.matched, self.protocol)
         return curves if self.has_scores else dict.fromkeys(curves, self.curve)
 
     @functools.cached_property
     def average_precisions(self) -> dict[str, float]:
-        """For each class."""
+        """Each class's average precision, by its name."""
         return {label: self.protocol.average_precision(curve) for label, curve in self.curves.items()}
 
     @property
     def average_precision(self) -> float:
-        """The mean over the classes."""
+        """The mean of the classes' average precisions."""
         return float(np.mean(list(self.average_precisions.values())))
 
     @functools.cached_property
@@ -150,7 +150,7 @@ class Assessment:
         return -np.inf if suggested is None else suggested
 
     def threshold_of(self, label: str) -> float:
-        """Where a class's errors are looked at."""
+        """The threshold at which a class's mistakes are counted."""
         return self.class_thresholds.get(label, self.working_threshold)
 
     @functools.cached_property

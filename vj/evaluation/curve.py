@@ -46,7 +46,7 @@ class Curve:
         return self.hits / (self.hits + self.false_positives)
 
     def recall_at(self, false_positives: int) -> float:
-        """The most that is found with no more false positives."""
+        """The highest recall with at most so many false positives."""
         return float(self.recall[self.false_positives <= false_positives].max(initial=0))
 
     @property
@@ -66,7 +66,7 @@ class Curve:
         return float(np.append(_monotone_precision(self.hits, self.false_positives), 0)[points].mean())
 
     def at_threshold(self, threshold: float) -> tuple[float, int]:
-        """Recall and false positives."""
+        """The recall and the number of false positives at this threshold."""
         admitted = self.thresholds >= threshold
         return float(self.recall[admitted].max(initial=0)), int(self.false_positives[admitted].max(initial=0))
 

@@ -1,7 +1,6 @@
 """From a sequence of frames to points, parameters, action units and expressions."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from vj.expression.units import Units, active_units, expression_of
 from vj.formats.files import PathLike
 from vj.formats.frames import Frame, read_frames
 from vj.formats.images import Pixels, as_planes, find_images
+from vj.formats.search import in_counting_order
 from vj.formats.video import is_video
 
 
@@ -40,16 +40,11 @@ class Reading(NamedTuple):
     """None while the face is lost."""
 
 
-def _in_counting_order(path: str) -> list[str]:
-    """frame2 comes before frame10."""
-    return [part.zfill(20) if part.isdecimal() else part.lower() for part in re.split(r"(\d+)", path)]
-
-
 def frame_files(sources: Sequence[PathLike]) -> list[str]:
     """One video, or pictures: those named in their given order, and a folder's by number."""
     files = []
     for source in map(str, sources):
-        found = sorted(find_images(source), key=_in_counting_order) if os.path.isdir(source) else [source]
+        found = sorted(find_images(source), key=in_counting_order) if os.path.isdir(source) else [source]
         if not found or not os.path.exists(source):
             raise VjError(f"{source}: {'no such file or folder' if found else 'the folder holds no images'}")
         if len({os.path.dirname(path) for path in found}) > 1:

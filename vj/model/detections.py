@@ -30,6 +30,7 @@ class Detections:
     boxes: NDArray[Any]
     """(N, 4): x, y, width and height. A detector's are int32, and lie inside the picture."""
     scores: NDArray[np.float64]
+    """How sure the model is of each object. Higher is surer."""
     labels: NDArray[Any]
     """(N,) class names; empty ones from a model that knows none."""
     angles: NDArray[np.float64]
@@ -46,7 +47,7 @@ class Detections:
     lacked_colour: bool = False
     """Whether the model needs colour, and the picture was grey."""
     classes: tuple[str, ...] = ()
-    """All that the model knows, in its order."""
+    """The names of all the classes that the model knows, in its order."""
 
     @classmethod
     def of(
@@ -62,7 +63,7 @@ class Detections:
         windows: int = 0,
         learners_evaluated: int = 0,
     ) -> "Detections":
-        """Detections from whatever is known of them; with no arguments, none."""
+        """Make detections from boxes and scores. With no arguments, the result is empty."""
         scores = np.asarray(scores, np.float64)
         count = len(scores)
         return cls(
@@ -130,7 +131,7 @@ class Detections:
         return np.array([numbers.get(label, len(numbers)) for label in self.labels], np.intp)
 
     def rows(self) -> list[dict[str, Any]]:
-        """One for each object, as pandas.DataFrame takes them. Tracked objects also have a `track`."""
+        """A dict for each object, as pandas.DataFrame takes them. A tracked object also has a `track`."""
         return [
             dict(zip(("x", "y", "width", "height"), thing.box, strict=True), score=thing.score, label=thing.label)
             | ({"track": thing.track} if thing.track else {})
@@ -152,9 +153,9 @@ class Detections:
         return Detections(**vars(self) | {name: getattr(self, name)[chosen] for name in _FOR_EACH} | changes)
 
     def order(self) -> NDArray[np.intp]:
-        """Their numbers, from the best score down. Equal scores keep their order."""
+        """The objects' indices, from the highest score down. Equal scores keep their order."""
         return (-self.scores).argsort(kind="stable")
 
     def best_first(self) -> "Detections":
-        """The same, in that order."""
+        """A copy that is sorted from the highest score down."""
         return self.pick(self.order())

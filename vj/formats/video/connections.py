@@ -22,7 +22,7 @@ from vj.formats.video import web
 from vj.formats.video.addresses import CAMERA, STANDARD_INPUT, scheme_of
 from vj.formats.video.hls import PLAYLIST_START, HlsStream
 from vj.formats.video.mjpeg import MJPEG_START, as_multipart
-from vj.formats.video.reading import ANY_METADATA, DEFAULT_RATE, READING_OPTIONS, Decoder, VideoFrame
+from vj.formats.video.reading import DEFAULT_RATE, READING_OPTIONS, Decoder, VideoFrame
 
 SCHEMES = ("http", "https", "rtsp", "rtsps")
 _QUICK_START = READING_OPTIONS | {"analyzeduration": "100000", "fpsprobesize": "0"}
@@ -86,7 +86,7 @@ def _rtsp(address: str, stack: contextlib.ExitStack) -> Connection:
         options["ca_file"] = authorities
     name = scheme + address[len(scheme) :]
     try:
-        container = av.open(name, options=options, timeout=web.SECONDS_OF_SILENCE, **ANY_METADATA)
+        container = av.open(name, options=options, timeout=web.SECONDS_OF_SILENCE)
     except av.FFmpegError as error:
         cause = "no answer" if isinstance(error, av.ExitError) else error.strerror  # The whole error has the address.
         raise VjError(web.UNTRUSTED if scheme == "rtsps" and error.errno == errno.EIO else cause) from None
@@ -152,7 +152,7 @@ class _Feed:
         self._error: Exception | None = None
         options = _QUICK_START | {"protocol_whitelist": "none"} | ({"probesize": "32"} if kind else {})
         with self._own_error_first():
-            container = av.open(file or self, "r", kind or None, options, **ANY_METADATA)
+            container = av.open(file or self, "r", kind or None, options)
             self.container = stack.enter_context(container)
             self.decoder = Decoder(container)
 

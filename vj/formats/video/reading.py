@@ -20,8 +20,6 @@ from vj.formats.video.timeline import continuous_packets
 DEFAULT_RATE = Fraction(25)
 READING_OPTIONS = {"merge_pmt_versions": "1"}
 """Joined transport streams may number their tracks differently."""
-ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
-"""PyAV 18 refuses metadata that is not UTF-8 without this argument, which later releases do not take."""
 _MOST_BYTES_AHEAD = 64 << 20
 _NEARLY_BT709 = (3, 10, 12, 13)
 """Colour matrices of H.273 that FFmpeg does not convert: a reserved one, and close kin of the usual ones."""
@@ -50,7 +48,7 @@ def open_container(path: PathLike) -> Iterator[Any]:
         os.stat(path)
     try:
         options = READING_OPTIONS | {"protocol_whitelist": "file"}
-        container = av.open(f"file:{path}", options=options, **ANY_METADATA)
+        container = av.open(f"file:{path}", options=options)
     except av.FFmpegError as error:
         raise VjError(f"{path}: not a video that vj can read ({error.strerror})") from None
     with container:
