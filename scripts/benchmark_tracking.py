@@ -44,8 +44,10 @@ def belt(project: Path, rng: np.random.Generator) -> tuple[np.ndarray, float, in
     return np.hstack(images), float(np.median(sizes)), len(sizes)
 
 
-def filmed(strip: np.ndarray, size: float, pace: float, rng: np.random.Generator) -> Iterator[tuple[Frame, bool]]:
-    """The frames of a camera 640 pixels wide, and whether each is in a gap."""
+def filmed(
+    strip: np.ndarray, size: float, pace: float, rng: np.random.Generator
+) -> Iterator[tuple[Frame, bool, float]]:
+    """The frames of a camera 640 pixels wide, whether each is in a gap, and where on the strip it begins."""
     margin = round(0.2 * size)
     strip = np.pad(strip, ((margin, margin), (640, 640), (0, 0)), constant_values=128)
     left, top, gap = 0.0, margin, 0
@@ -57,7 +59,8 @@ def filmed(strip: np.ndarray, size: float, pace: float, rng: np.random.Generator
             return
         gap = rng.integers(1, 4) if rng.random() < TROUBLE / 2 else max(gap - 1, 0)
         if rng.random() >= TROUBLE:
-            yield Frame(number, strip[top:, round(left) :][: len(strip) - 2 * margin, :640].copy()), gap > 0
+            pixels = strip[top:, round(left) :][: len(strip) - 2 * margin, :640].copy()
+            yield Frame(number, pixels), gap > 0, left - 640
 
 
 def follow_with_vj(frames: list[Scanned]) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -83,20 +86,24 @@ def by_all(frames: list[Scanned], has_pixels: bool, peers: list[str]) -> dict[st
 
 
 def count_on_belts(model: Path, project: Path, seed: int, peers: list[str]) -> Iterator[tuple[float, dict[str, int]]]:
-    """For each pace: the labelled objects, those found in the belt at rest, and each tracker's count."""
+    """For each pace: the labelled objects, those found at rest, how many of them pass in view, and each count."""
     detector = vj.Detector(model, jobs=1)
     eager, sureness = with_lower_thresholds(detector), Sureness(detector)
     for pace in PACES:
         rng = np.random.default_rng([seed, round(100 * pace)])
         strip, size, labelled = belt(project, rng)
+        at_rest = detector.detect(strip).boxes
+        centres = at_rest[:, 0] + at_rest[:, 2] / 2
+        views = np.zeros(len(centres))
         frames = []
         started = time.process_time()
-        for frame, is_gap in filmed(strip, size, pace, rng):
+        for frame, is_gap, left in filmed(strip, size, pace, rng):
+            views += (centres >= left) & (centres < left + 640) & (not is_gap)
             found = eager.detect(frame.pixels)
             frames.append(Scanned(frame, *sureness.sort(found[: 0 if is_gap else None]), None))
         detecting = time.process_time() - started
         tracking, _ = bench.best_of(2, lambda frames=frames: follow_with_vj(frames))
-        counts = {"labelled": labelled, "at rest": len(detector.detect(strip))}
+        counts = {"labelled": labelled, "at rest": len(at_rest), "in view twice": int((views >= 2).sum())}
         for name, results in by_all(frames, True, peers).items():
             counts[name] = len({int(number) for boxes, numbers in results if len(boxes) for number in numbers})
         print(f"{project.name} at {pace}: {counts}; tracking takes {tracking / detecting:.0%} more", flush=True)

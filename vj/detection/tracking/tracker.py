@@ -27,6 +27,7 @@ _GAP_OF_A_NEWCOMER = 2
 _GAP_AT_THE_EDGE = 3
 _FAST = 0.7
 """In sizes a frame. Such an object may be in view only twice, which is enough if it moves as the others do."""
+_FLEETING_FRAMES = 4
 _LEAST_FOR_A_MEDIAN = 3
 _COMMON_GAIN = 0.3
 _MOSTLY_MET = 0.6
@@ -73,6 +74,7 @@ class Tracker:
 
         rows, columns = self._start_tracks(seen, rows, columns)
         self._note_sightings(seen, rows, columns)
+        self._confirm_fleeting(rows, extent)
         followed = self._steadied(found.pick(columns), seen, rows, columns, pixels.shape)
         self._end_tracks(extent)
         return followed.pick(columns.argsort())
@@ -166,6 +168,14 @@ class Tracker:
                 votes[label] += 1
                 labels[number] = label if votes[label] > votes[labels[number]] else labels[number]
             tracks["label"][rows] = labels
+
+    def _confirm_fleeting(self, rows: Numbers, extent: Array) -> None:
+        """An object that crosses the picture in so few frames has no time to be found surely three times."""
+        tracks = self._tracks
+        rows = rows[~tracks["is_confirmed"][rows] & (tracks["age"][rows] > 1)]
+        if len(rows):
+            is_fleeting = (np.abs(tracks["speed"][rows]) * _FLEETING_FRAMES >= extent).any(axis=1)
+            tracks["is_confirmed"][rows] = is_fleeting & (motion.paces(tracks[rows]) >= _FAST)
 
     def _steadied(
         self, found: Detections, seen: Sightings, rows: Numbers, columns: Numbers, shape: tuple[int, ...]

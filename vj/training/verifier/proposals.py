@@ -24,7 +24,7 @@ Window = tuple[int, int]
 SCAN = ScanSettings(scale_factor=1.4, step=2)
 """Coarser than a plain cascade's, since the verifier corrects the boxes."""
 _COARSE_SCAN = ScanSettings(scale_factor=1.6, step=3)
-COARSE_SURVIVORS = 400
+COARSE_SURVIVORS = 270
 BOX_SHARE = 0.8
 """A proposal's share of its window's width and height. The rest lets the cascade see the object's outline."""
 NEAR_OVERLAP = 0.35
