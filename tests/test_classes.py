@@ -10,6 +10,8 @@ import scenes
 from tiny_training import Log
 
 import vj
+from vj.detection.pyramid import Pyramid
+from vj.formats.images import read_image
 from vj.model.config import Config
 from vj.training.checkpoint import Checkpoint
 
@@ -40,6 +42,25 @@ def test_every_class_is_learned_found_counted_and_cropped(streets, run):
     assert sorted(path.name for path in Path("crops").iterdir() if path.is_dir()) == list(scenes.CLASSES)
     assert "judge" in run("inspect", "m.json").output and Path("m.json").stat().st_size < 1e6
     assert "verifier" in run("convert", "m.json", "m.xml", code=1).output
+
+
+def test_a_verifier_that_learned_grey_too_takes_it_without_a_warning(streets):
+    settings = SHORT | {
+        "boosting": {"colour": False},
+        "verifier": {"steps": 10, "grey": 0.5, "large": True},
+        "pruning": {"fast": {"survivors": 20}},
+    }
+    model = vj.train(streets / "dataset", config=msgspec.convert(settings, Config))
+    assert {feature.channel for feature in model.cascade.features}.isdisjoint({"red", "blue"})
+    detector = vj.Detector(model)
+    grey = read_image(next((streets / "test").glob("*.jpg")))
+    assert detector.needs_colour and not detector.detect(grey).lacked_colour
+
+    balanced, fast = (
+        len(vj.Detector(model, preset, step=2).pipeline.proposer.propose(Pyramid(grey)).boxes)
+        for preset in ("balanced", "fast")
+    )
+    assert fast < balanced / 2
 
 
 def test_jobs_and_an_interruption_change_no_byte(streets, tmp_path, monkeypatch):

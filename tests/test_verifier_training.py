@@ -13,10 +13,13 @@ from vj.formats.images import as_planes
 from vj.model.config import Config
 from vj.model.verifier import validate_verifier
 from vj.parallel import Workers
+from vj.training.verifier.augmentation import random_blurs, random_lights
+from vj.training.verifier.mining import mine
 from vj.training.verifier.pictures import LabelledPicture
 from vj.training.verifier.planning import plan_recipe
 from vj.training.verifier.proposals import proposal_config
-from vj.training.verifier.recipe import SCREEN, Recipe
+from vj.training.verifier.recipe import SCREEN, Augmentation, Recipe
+from vj.training.verifier.sampling import HardBoxes, Sampler
 from vj.training.verifier.symmetry import choose_augmentation
 from vj.training.verifier.trainer import VerifierTrainer
 
@@ -58,10 +61,33 @@ def test_it_learns_to_find_and_name_objects():
     assert state.precisions.min() > 0.8
 
 
-def test_threads_and_resuming_change_no_byte():
-    unbroken, _ = trained(RECIPE)
-    resumed, _ = trained(RECIPE, jobs=2, resumes=True)
+@pytest.mark.parametrize("mined_share", [0, 0.5])
+def test_threads_and_resuming_change_no_byte(mined_share):
+    recipe = replace(RECIPE, mined_share=mined_share)
+    unbroken, _ = trained(recipe)
+    resumed, _ = trained(recipe, jobs=2, resumes=True)
     assert msgspec.json.encode(resumed) == msgspec.json.encode(unbroken)
+
+
+def test_mining_finds_the_candidates_that_contradict_their_labels():
+    verifier, _ = trained(replace(RECIPE, steps=150))
+    pictures, proposals = lettered("Ox", 12)
+    pictures[7] = pictures[7]._replace(boxes=np.empty((0, 4)), classes=np.empty(0, np.intp))
+    pictures[8] = pictures[8]._replace(boxes=np.empty((0, 4)), classes=np.empty(0, np.intp), ignored=pictures[8].boxes)
+    candidates = HardBoxes.of(proposals)
+    sampler = Sampler(pictures, np.full(12, 11), np.arange(2, 12), RECIPE)
+    mine(sampler, np.arange(10), verifier, candidates, Workers(1))
+    of_proposals, of_corrections = candidates.errors.reshape(12, 11, 2).transpose(2, 0, 1)
+    assert np.allclose(of_proposals[:2], 0.2), "pictures outside the pool are left alone"
+    assert of_corrections[:, :3].mean(axis=1).argmax() == 7
+    assert not of_corrections[8, :3].any()
+
+
+def test_a_share_of_crops_is_dim_or_out_of_focus(rng):
+    settings = Augmentation(dim_share=0.2, defocus_share=0.3, light=0)
+    whites = random_lights(settings, 2000, rng)["mixing"].sum(axis=2).mean(axis=1)
+    assert np.mean(whites < 0.6) == pytest.approx(0.2, abs=0.03)
+    assert np.mean(random_blurs(settings, 2000, rng) >= 4) == pytest.approx(0.3, abs=0.03)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 300, 3), (300, 2), (0, 0), (40, 40, 3)])

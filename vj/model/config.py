@@ -171,8 +171,8 @@ class Config(Section, frozen=True):
     @property
     def in_grey(self) -> "Config":
         """Without the channels that OpenCV lacks, and without a verifier unless it is asked for."""
-        plain = self.with_verifier(bool(self.verifier.use))
-        return replace(plain, boosting=replace(self.boosting, gradients=False, colour=False))
+        verifier = replace(self.verifier, use=bool(self.verifier.use), grey=0.0)
+        return replace(self, verifier=verifier, boosting=replace(self.boosting, gradients=False, colour=False))
 
     def with_verifier(self, use: bool) -> "Config":
         """With that choice made."""
