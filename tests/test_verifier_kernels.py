@@ -122,7 +122,7 @@ def test_orthogonalising_evens_out_singular_values(rng):
     assert singular_values.max() < 1.3
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (1, 9, 3), (37, 22, 3)])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9, 3), (37, 22, 3), (19, 41)])
 def test_octaves_are_rounded_means(rng, shape):
     picture = rng.integers(256, size=shape, dtype=np.uint8)
     octaves = stack_pictures([picture])

@@ -45,8 +45,6 @@ def find_candidates(
     scanner: Scanner, pyramid: Pyramid, work: Work, workers: Workers, drop_stages: int = 0
 ) -> Candidates:
     """With `drop_stages`, windows that fail only in so many of the last stages are candidates too."""
-    if scanner.needs_colour and not pyramid.has_colour:
-        raise ValueError("this cascade needs colour planes")
     if pyramid.region:
         work = work_near(work, pyramid.region, scanner.window)
     pixels = pyramid.pixels(work.octaves, scanner.needs_colour)

@@ -4,12 +4,11 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from vj.formats.images import Pixels
-from vj.kernels.octaves import OCTAVES, Packed, halve_octaves
+from vj.kernels.octaves import OCTAVES, Packed, halve_octaves, pack_pixels
 from vj.kernels.resample import SLACK
 
 
@@ -26,11 +25,9 @@ def stack_pictures(pictures: Sequence[Pixels]) -> Octaves:
     places, size = _places(tuple(picture.shape[:2] for picture in pictures))
     pixels = np.empty(size, np.int32)
     for picture, octaves in zip(pictures, places, strict=True):
-        height, width = picture.shape[:2]
-        start = int(octaves[0, 0])
-        first_octave = pixels[start : start + width * height].view(np.uint8).reshape(height, width, 4)
-        code = cv2.COLOR_GRAY2BGRA if picture.size == width * height else cv2.COLOR_BGR2BGRA
-        cv2.cvtColor(np.ascontiguousarray(picture), code, dst=first_octave)
+        flat = picture.ravel().view()
+        flat.flags.writeable = False  # So that numba compiles one version, for read-only pictures too.
+        pack_pixels(flat, np.atleast_3d(picture).shape[2], pixels, int(octaves[0, 0]))
         halve_octaves(pixels, octaves)
     return Octaves(pixels, places)
 

@@ -1,18 +1,15 @@
 """One picture and its halvings, made once and shared by every cascade and network that looks at it."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from vj.detection.cropping import Octaves, stack_pictures
 from vj.detection.levels import Octave, room_for_octaves, stack_octaves, with_halvings
 from vj.detection.zones import Region
 from vj.formats.files import PathLike
 from vj.formats.images import Pixels, as_bgr, as_image, as_planes, grey_of
 from vj.kernels.octaves import split_colours
-
-if TYPE_CHECKING:
-    from vj.detection.cropping import Octaves
 
 _SAMPLED = 20
 _NO_TINT = 128
@@ -40,16 +37,11 @@ class Pyramid:
         image = as_image(image, colour)
         if colour and image.size and image.shape[2:] in ((3,), (4,)):
             return cls(image[..., :3], is_bgr=True)
-        return cls(as_planes(image, colour))
+        return cls(as_planes(image))
 
-    @property
-    def planes(self) -> Pixels:
-        """Grey or YCrCb."""
-        return as_planes(self._image, colour=True) if self._is_bgr else self._image
-
-    @property
-    def _bgr(self) -> Pixels:
-        return self._image if self._is_bgr else as_bgr(self._image)
+    def _with_tints(self) -> Pixels:
+        """YCrCb, also of a grey picture."""
+        return self._image if self.has_colour and not self._is_bgr else as_planes(self._image, colour=True)
 
     @property
     def looks_grey(self) -> bool:
@@ -60,13 +52,14 @@ class Pyramid:
         untinted = sample[..., :1] if self._is_bgr else _NO_TINT
         return bool(np.abs(sample[..., 1:].astype(np.int16) - untinted).max() <= _FAINT_TINT)
 
-    def for_crops(self, colour: bool) -> "Octaves":
+    def for_crops(self, colour: bool) -> Octaves:
         """What the verifier sees. The picture must not be empty."""
-        from vj.detection.cropping import stack_pictures  # It imports cv2, which a plain grey cascade can do without.
-
         colour = colour and self.has_colour
         if colour not in self._for_crops:
-            picture = self._bgr if colour else grey_of(self.planes)
+            if colour:
+                picture = self._image if self._is_bgr else as_bgr(self._image)
+            else:
+                picture = grey_of(self._with_tints() if self._is_bgr else self._image)
             self._for_crops[colour] = stack_pictures([picture])
         return self._for_crops[colour]
 
@@ -79,6 +72,6 @@ class Pyramid:
                 split_colours(self.for_crops(colour=True).pixels, math.prod(self.shape), planes)
                 stacked = with_halvings(planes, octaves)
             else:
-                stacked = stack_octaves(self._image if colour else np.atleast_3d(self._image)[..., 0], octaves)
+                stacked = stack_octaves(self._with_tints() if colour else grey_of(self._image), octaves)
             self._stacked[colour] = len(octaves), stacked
         return stacked

@@ -77,23 +77,23 @@ class Sweep:
 
     def detect_near(self, pixels: Pixels, region: Region | None) -> Detections:
         """As `Detector.detect_near`. Turned and mirrored views are scanned whole."""
-        planes = as_planes(pixels, self.needs_colour)
-        found = Detections.joined(list(self._found_in_each_view(planes, region)))
+        pixels = pixels if self.needs_colour else as_planes(pixels)
+        found = Detections.joined(list(self._found_in_each_view(pixels, region)))
         centres = found.boxes[:, :2] + found.boxes[:, 2:] / 2
-        is_inside = ((centres >= 0.5) & (centres <= np.subtract(planes.shape[1::-1], 0.5))).all(axis=1)
+        is_inside = ((centres >= 0.5) & (centres <= np.subtract(pixels.shape[1::-1], 0.5))).all(axis=1)
         best = self._elected(_one_for_each_model(found.pick(is_inside).best_first()))
-        return best.replace(boxes=clipped(best.boxes, planes.shape))
+        return best.replace(boxes=clipped(best.boxes, pixels.shape))
 
-    def _found_in_each_view(self, planes: Pixels, region: Region | None) -> Iterator[Detections]:
-        for angle in self.angles if planes.size else ():
-            upright = turned(planes, angle)
+    def _found_in_each_view(self, pixels: Pixels, region: Region | None) -> Iterator[Detections]:
+        for angle in self.angles if pixels.size else ():
+            upright = turned(pixels, angle)
             for is_mirrored in (False, True) if self.mirror else (False,):
-                pyramid = Pyramid(upright[:, ::-1] if is_mirrored else upright)
+                pyramid = Pyramid.of(upright[:, ::-1] if is_mirrored else upright, self.needs_colour)
                 pyramid.region = None if angle or is_mirrored else region
                 for number, detector in enumerate(self.detectors):
                     found = detector.detect_in(pyramid)
                     yield found.replace(
-                        boxes=turned_back(found.boxes, pyramid.shape, planes.shape, angle, is_mirrored),
+                        boxes=turned_back(found.boxes, pyramid.shape, pixels.shape, angle, is_mirrored),
                         angles=np.full(len(found), float(angle)),
                         models=np.full(len(found), number, np.intp),
                     )

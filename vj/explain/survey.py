@@ -38,10 +38,9 @@ class Survey:
     def __init__(self, cascade: Cascade, pyramid: Pyramid, work: Work, share: tuple[float, float]) -> None:
         self.cascade = cascade
         self._share = share
-        self._pyramid = pyramid
-        self._pixels = pyramid.pixels(work.octaves, pyramid.has_colour)
         self._batches = work.batches
         self._scanner = Scanner(cascade)
+        self._pixels = pyramid.pixels(work.octaves, self._scanner.needs_colour)
         self._open = Scanner(replace(cascade, stages=(Stage(tuple(cascade.learners[:1]), OPEN),)))
 
         self.cell = max(max(pyramid.shape) / _MAP_SIDE, 2)
@@ -96,7 +95,7 @@ class Survey:
     def _window(self, tried: _Tried, number: int) -> Window:
         scale = tried.batch.feature_scale
         size = scaled_window(self.cascade.window, scale)
-        [pixels] = windows_of(self._pixels, tried.batch, tried.hits[[number]], size, self._pyramid.has_colour)
+        [pixels] = windows_of(self._pixels, tried.batch, tried.hits[[number]], size, self._scanner.needs_colour)
         return Window(self.cascade, pixels, tried.boxes[number], scale)
 
 

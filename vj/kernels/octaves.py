@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vj.kernels.jit import inlined, kernel
-from vj.kernels.lanes import LANES, Lanes, last_lane, load, load_every, select, splat, store
+from vj.kernels.lanes import LANES, Lanes, last_lane, load, load_every, load_words, select, splat, store
 
 Packed = NDArray[np.int32]
 
@@ -16,6 +16,21 @@ OCTAVES = 10
 
 _BLUE_AND_RED = 0x00FF00FF
 _GREEN = 0x0000FF00
+
+
+@kernel
+def pack_pixels(picture: NDArray[np.uint8], colours: int, pixels: Packed, start: int) -> None:
+    """Write a flat picture of one or three `colours` to pixels[start:]."""
+    area = len(picture) // colours
+    in_vectors = max(area - 2 * LANES, 0) // LANES * LANES  # A vector's load reaches past its own pixels.
+    for pixel in range(0, in_vectors, LANES):
+        if colours == 1:
+            store(pixels, start + pixel, load(picture, pixel) * 0x010101)
+        else:
+            store(pixels, start + pixel, load_words(picture, 3 * pixel, 3) & 0xFFFFFF)
+    for pixel in range(in_vectors, area):
+        first, step = pixel * colours, colours // 3
+        pixels[start + pixel] = picture[first] + 256 * picture[first + step] + 65536 * picture[first + 2 * step]
 
 
 @kernel
