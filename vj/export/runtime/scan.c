@@ -3,7 +3,8 @@
 /* A level is scanned in strips, so that their integrals stay small. OpenCV's rules need whole rows. */
 static int strip_columns(const Level *level, const Picture *picture, int all_columns) {
     if (MODEL.plan != PYRAMID_PLAN || level->step != (int)level->step) return all_columns;
-    return is_small(picture) ? 24 : VJ_MAX(128 - level->window_width / (int)level->step, 64);
+    return is_small(picture) ? VJ_CLAMP(48 / (int)level->step, 8, 24)
+                             : VJ_MAX(128 - level->window_width / (int)level->step, 64);
 }
 
 /* Without memory, it only counts what it would take. Returns how many windows there are. */
