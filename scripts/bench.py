@@ -35,10 +35,10 @@ def best_of(repeats: int, job: Callable[[], Any], clock: Callable[[], float] = t
 
 
 class TestSet:
-    def __init__(self, truth: Path, oracle: str) -> None:
+    def __init__(self, truth: Path, oracle: str, colour: bool = False) -> None:
         self.truth, self._oracle = truth, oracle
         self.paths = [str(picture.path) for picture in read_labels(truth).pictures]
-        self.images = [read_image(path) for path in self.paths]
+        self.images = [read_image(path, colour) for path in self.paths]
 
     def run_peer(self, detector: str, scale_factor: float = 1.1) -> tuple[float, list]:
         with tempfile.TemporaryDirectory() as folder:

@@ -43,8 +43,8 @@ def are_hidden(features: np.ndarray, is_washed: np.ndarray) -> list[bool]:
 
 def pan_over(picture: Picture) -> Iterator[tuple[Frame, np.ndarray]]:
     """From the top left to the bottom right. With each frame, the faces whose features are wholly in it."""
-    image = read_image(picture.path)
-    height, width = (round(PAN_SHARE * side) for side in image.shape)
+    image = read_image(picture.path, colour=True)
+    height, width = (round(PAN_SHARE * side) for side in image.shape[:2])
     corners = np.linspace((0, 0), (image.shape[1] - width, image.shape[0] - height), PAN_FRAMES).round().astype(int)
     for number, (x, y) in enumerate(corners):
         features = features_in(picture) - (x, y, 0, 0)
@@ -70,7 +70,7 @@ def main() -> None:
         finder = WaryFinder(vj.Detector(model))
         hidden, changed = [], []
         for picture in pictures:
-            image = read_image(picture.path)
+            image = read_image(picture.path, colour=True)
             is_washed = washed(finder.find(Frame(None, image)), image.shape)
             changed.append(is_washed.mean())
             hidden += are_hidden(features_in(picture), is_washed)

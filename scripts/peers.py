@@ -1,6 +1,6 @@
 """Time OpenCV's detectors on one thread. Runs under the oracle's Python, which has cv2 4 and no vj.
 
-Reads a JSON job from standard input: "images" (an .npz of grey arrays), "detector" and "scale_factor", which
+Reads a JSON job from standard input: "images" (an .npz of grey or BGR arrays), "detector" and "scale_factor", which
 for YuNet is that of the picture.
 Prints the processor time and, for each image, rows of x, y, width, height and score.
 """
@@ -33,8 +33,8 @@ def yunet(path: str, scale: float = 1) -> Callable[[np.ndarray], list]:
     def detect(image: np.ndarray) -> list:
         if scale < 1:
             image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-        network.setInputSize(image.shape[::-1])
-        faces = network.detect(cv2.cvtColor(image, cv2.COLOR_GRAY2BGR))[1]
+        network.setInputSize(image.shape[1::-1])
+        faces = network.detect(image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR))[1]
         return [] if faces is None else np.column_stack([faces[:, :4] / scale, faces[:, 14]]).tolist()
 
     return detect
