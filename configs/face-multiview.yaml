@@ -20,6 +20,7 @@ verifier:
   grey: 0.45
   dim: 0.06
   defocus: 0.1
+  growth: 1.08 # WIDER FACE's boxes are tight, and often cut off the forehead.
 scan: {scale_factor: 1.3, step: 3, smallest: [20, 1]}
 presets:
   fast: {scale_factor: 1.35, step: 3, smallest: [22, 1], least_margin: 0, least_promise: 0.2, looks: 1}

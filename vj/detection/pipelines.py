@@ -114,6 +114,7 @@ class VerifiedPipeline:
         _check_sizes(settings.min_size or 0, settings.max_size or math.inf, 0)
         self._settings = settings
         self._labels = np.array(model.classes or [""], object)
+        self._growth = verifier.growth, verifier.growth
         self._effort = Effort.of(settings)
         self.verification = Verification(verifier)
         scans_colour = any(scanner.needs_colour for scanner in scanners)
@@ -125,7 +126,7 @@ class VerifiedPipeline:
         proposals = self.proposer.propose(pyramid, workers)
         objects = self.verification.verify(pyramid, proposals.boxes, self._effort, workers)
         found = Detections.of(
-            clipped(objects[:, :4], pyramid.shape),
+            clipped(resized(objects[:, :4], self._growth), pyramid.shape),
             objects[:, SCORE].round(4),
             labels=self._labels[objects[:, CLASS].astype(np.intp)],
             neighbours=objects[:, NEIGHBOURS],

@@ -140,7 +140,7 @@ def _verifier(verifier: Verifier, settings: ScanSettings, parts: list[str]) -> s
     )
     counts = len(pairs), verifier.class_outputs, int(verifier.mirrors), int(verifier.in_colour), settings.looks
     limits = settings.least_margin, settings.least_promise
-    fields = _braced(*[*networks, "NULL"][:3], *rules, "THRESHOLDS", "PAIRS", *counts, *limits)
+    fields = _braced(*[*networks, "NULL"][:3], *rules, "THRESHOLDS", "PAIRS", *counts, *limits, verifier.growth)
     parts.append(f"static const Verifier VERIFIER = {fields};")
     return "&VERIFIER"
 

@@ -123,6 +123,7 @@ class VerifierSettings(Section, frozen=True):
     dim: Share = 0.0
     defocus: Share = 0.0
     mined: Share = 0.0
+    growth: Annotated[float, Meta(ge=0.5, le=2)] = 1.0
 
 
 class Prune(Section, frozen=True):

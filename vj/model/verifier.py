@@ -81,6 +81,8 @@ class Verifier(Part, frozen=True):
     in_colour: bool = True
     """One that learned from grey pictures is shown grey ones."""
     expert: Expert | None = None
+    growth: Annotated[float, Meta(ge=0.5, le=2)] = 1.0
+    """A reported box is this many times as wide and as high as the labels that the networks learned."""
     knows_grey: bool = False
     """Whether one in colour has learned from so many grey crops that grey pictures need no warning."""
 

@@ -125,6 +125,7 @@ def train_verified(
         trainer.verifier(state),
         in_colour=dataset.index.has_colour,
         expert=so_far.expert,
+        growth=config.verifier.growth,
         knows_grey=bool(config.verifier.grey),
     )
     promise = MOST_PROMISE if is_coarse else least_promise(pictures, has_expert=bool(so_far.expert))

@@ -69,7 +69,7 @@ typedef struct {
     const double *thresholds;
     const int32_t *pairs; /* For each class in each combination: the combination's output, and the class. */
     int pair_count, class_outputs, mirrors, in_colour, looks;
-    double least_margin, least_promise;
+    double least_margin, least_promise, growth;
 } Verifier;
 
 typedef struct {

@@ -19,7 +19,9 @@ static Boxes verify(Arena *arena, const Picture *picture, Boxes boxes, double th
     }
     Groups groups = merge_verdicts(arena, looks);
     if (verifier->expert && groups.count) consult(arena, octaves, &groups);
-    return list_objects(arena, &groups, threshold);
+    Boxes objects = list_objects(arena, &groups, threshold);
+    for (int i = 0; i < objects.count; i++) resize(&objects.items[i], verifier->growth, verifier->growth);
+    return objects;
 }
 
 /* The bytes that verifying takes, whatever it finds. */
