@@ -23,7 +23,7 @@ verifier:
   growth: 1.08 # WIDER FACE's boxes are tight, and often cut off the forehead.
 scan: {scale_factor: 1.3, step: 3, smallest: [20, 1]}
 presets:
-  fast: {scale_factor: 1.35, step: 3, smallest: [22, 1], least_margin: 0, least_promise: 0.2, looks: 1}
-  balanced: {scale_factor: 1.25, step: 3, least_margin: 0, least_promise: 0.1}
-  thorough: {scale_factor: 1.2, step: 2, smallest: [17, 1], least_margin: 0, least_promise: 0.1, looks: 2}
-pruning: {fast: {survivors: 250}, balanced: {survivors: 700}, thorough: {survivors: 3000}}
+  fast: {scale_factor: 1.45, step: 3, smallest: [22, 1], least_margin: 0, least_promise: 0.25, looks: 2}
+  balanced: {scale_factor: 1.2, step: 3, smallest: [22, 1], least_margin: 0, least_promise: 0.15, looks: 2}
+  thorough: {scale_factor: 1.15, step: 2, smallest: [18, 1], least_margin: 0, least_promise: 0.12, looks: 3}
+pruning: {fast: {survivors: 210}, balanced: {survivors: 850}, thorough: {survivors: 4400}}

@@ -34,10 +34,29 @@ def test_bundled_model_on_mit_cmu(data):
     assert figures["at_threshold"]["false_positives"] <= 20
 
 
+@pytest.mark.parametrize(("preset", "least"), [("fast", 89), ("balanced", 92), ("thorough", 93.5)])
+def test_default_model_on_fddb(data, preset, least):
+    figures = vj.evaluate(data / "test" / "fddb-dev", detector=vj.Detector(preset=preset)).summary()
+    assert figures["recall_at_false_positives"]["100"] >= least
+    assert figures["at_threshold"]["false_positives"] <= 70
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("preset", ["fast", "balanced", "thorough"])
+def test_default_model_finds_a_face_in_colour_in_grey_and_in_dim_light(astronaut, preset):
+    detector = vj.Detector(preset=preset)
+    for image in (astronaut, cv2.cvtColor(astronaut, cv2.COLOR_BGR2GRAY), astronaut // 5):
+        assert is_the_face(detector.detect(image).boxes)
+
+
+def test_a_model_prints_as_one_line():
+    assert repr(vj.load_model("face")) == "<Model of 1,500 learners; classes ()>"
+
+
 def test_path_colour_and_grey_agree(astronaut, tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), astronaut)
     grey, with_alpha = cv2.cvtColor(astronaut, cv2.COLOR_BGR2GRAY), cv2.cvtColor(astronaut, cv2.COLOR_BGR2BGRA)
-    detector = vj.Detector(threshold="none")
+    detector = vj.Detector("face", threshold="none")
     scores = [detector.detect(image).scores.tolist() for image in (astronaut, grey, with_alpha, tmp_path / "a.png")]
     assert scores == scores[:1] * 4
 

@@ -7,9 +7,9 @@ from vj.formats.images import Pixels
 from vj.model.boxes import around, resized
 from vj.model.detections import Detections
 
-_HEAD = (1.35, 1.45)
+_HEAD = (1.25, 1.35)
 """The ellipse of a head with its hair and ears, in widths and heights of the face's box."""
-_HEAD_RISE = 0.1
+_HEAD_RISE = 0.08
 _BOX_MARGIN = 0.05
 _CELLS = 3
 _UNSEEN = 8

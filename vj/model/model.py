@@ -34,6 +34,12 @@ class Model(Part, frozen=True):
     """For objects of other shapes. It takes a verifier to choose among them."""
     verifier: Verifier | None = None
 
+    def __repr__(self) -> str:
+        """Its weights would fill a notebook with megabytes."""
+        learners = sum(len(cascade.learners) for cascade in self.cascades)
+        verifier = ", with a verifier" if self.verifier else ""
+        return f"<Model of {learners:,} learners{verifier}; classes {self.classes}>"
+
     @property
     def cascades(self) -> tuple[Cascade, ...]:
         """All of them."""

@@ -18,7 +18,7 @@ from vj.formats.images import Pixels
 from vj.model.boxes import clipped, shares_inside
 from vj.model.detections import Detections
 
-_THRESHOLD_SHARE = 0.2
+_THRESHOLD_SHARE = 0.1
 """Of the thorough preset's own."""
 _TURNS = (90, 270, 180)
 _SURE_WHEN_TURNED = 1.3
