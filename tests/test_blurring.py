@@ -63,8 +63,9 @@ def test_a_picture_on_its_side(run, astronaut, turns):
     assert detail(np.rot90(cv2.imread("out/a.png"), -turns)[face]) < 0.1 * detail(astronaut[face])
 
 
-def test_a_face_that_is_wider_than_the_picture(run, astronaut):
-    cv2.imwrite("a.png", close_up := astronaut[85:165, 190:260])
+@pytest.mark.parametrize("light", [0.35, 0.7, 1])
+def test_a_face_that_is_wider_than_the_picture(run, astronaut, light):
+    cv2.imwrite("a.png", close_up := (light * astronaut[85:165, 190:260]).astype(np.uint8))
     run("detect", "a.png", "--blur", "out")
     assert detail(cv2.imread("out/a.png")) < 0.1 * detail(close_up)
 

@@ -27,8 +27,8 @@ def write_video(
     with av.open(name, "w", options=options) as container:
         stream = container.add_stream(codec, 10)
         stream.codec_context.colorspace = matrix
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         if pixel_shape:
             stream.codec_context.sample_aspect_ratio = pixel_shape
         if turn:

@@ -16,7 +16,7 @@ from vj.detection.zones import Region
 from vj.formats.frames import Frame
 from vj.formats.images import Pixels
 from vj.model.boxes import clipped, shares_inside
-from vj.model.detections import Detections
+from vj.model.detections import Detection, Detections
 
 _THRESHOLD_SHARE = 0.1
 """Of the thorough preset's own."""
@@ -25,6 +25,8 @@ _SURE_WHEN_TURNED = 1.3
 """In thresholds. Most pictures are upright, so another view must show more."""
 _CLOSE_UP_SIDE = 64
 _CLOSE_UP_SHARE = 0.7
+_BORDER_GREYS = (64, 255)
+"""A cascade looks for an outline, which a border of the object's own brightness would not give."""
 _SAME = 0.7
 
 
@@ -58,12 +60,12 @@ class WaryFinder:
         parts = []
         for pixels in _views(frame):
             upright = self.eager.detect_near(pixels, region)
-            parts += [upright, self._close_up(pixels)]
+            parts += [upright, *(self._close_up(pixels, grey) for grey in _BORDER_GREYS)]
             if turns:
                 parts += [self._turned(pixels, angle, upright) for angle in _TURNS]
         first, others = parts[0], Detections.joined(parts[1:]).best_first()
         is_new = suppressors_of(others.boxes, _SAME) == np.arange(len(others))
-        is_new &= np.array([shares_inside(box[None], first.boxes).max(initial=0) < _SAME for box in others.boxes], bool)
+        is_new &= ~np.array([_is_within_a_surer(thing, first) for thing in others], bool)
         return Detections.joined([first, others[is_new]]).best_first().replace(lacked_colour=first.lacked_colour)
 
     def _turned(self, pixels: Pixels, angle: int, upright: Detections) -> Detections:
@@ -77,7 +79,7 @@ class WaryFinder:
             found = found[strengths >= _SURE_WHEN_TURNED]
         return _in_picture(found, turned_back(found.boxes, view.shape, pixels.shape, angle, False), pixels)
 
-    def _close_up(self, pixels: Pixels) -> Detections:
+    def _close_up(self, pixels: Pixels, grey: int) -> Detections:
         """An object that is larger than the picture fits no window, until the picture is given a border."""
         scale = _CLOSE_UP_SIDE / min(pixels.shape[:2])
         if max(pixels.shape[:2]) * scale > 4 * _CLOSE_UP_SIDE:
@@ -85,7 +87,7 @@ class WaryFinder:
         scale = min(scale, 1)
         small = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         border = min(small.shape[:2]) // 2
-        padded = cv2.copyMakeBorder(small, border, border, border, border, cv2.BORDER_CONSTANT, value=(128, 128, 128))
+        padded = cv2.copyMakeBorder(small, border, border, border, border, cv2.BORDER_CONSTANT, value=[grey] * 3)
         found = self.eager.detect_near(np.asarray(padded, np.uint8), None)
         found = found[(self.strengths(found) >= 1) & (found.boxes[:, 2:].max(axis=1) >= _CLOSE_UP_SHARE * 2 * border)]
         return _in_picture(found, (found.boxes - (border, border, 0, 0)) / scale, pixels)
@@ -94,6 +96,12 @@ class WaryFinder:
 def _strengths(finder: Finder, found: Detections) -> NDArray[np.float64]:
     least = least_scores(finder, found)
     return np.divide(found.scores, least, out=np.full(len(found), 1e6), where=least > 0)
+
+
+def _is_within_a_surer(thing: Detection, found: Detections) -> bool:
+    """A weaker box does not count, since one from the wrong view may cover only a part of the object."""
+    surer = found.boxes[found.scores >= thing.score]
+    return bool(shares_inside(np.array([thing.box]), surer).max(initial=0) >= _SAME)
 
 
 def _in_picture(found: Detections, boxes: NDArray[np.float64], pixels: Pixels) -> Detections:
