@@ -22,8 +22,8 @@ from vj.model.detections import Detections
 
 _FRAMES_HELD = 24
 # Strengths are scores over their usual thresholds.
-_STARTS_A_TRACK = 0.25
-_NEUTRAL = 0.3
+_STARTS_A_TRACK = 0.4
+_NEUTRAL = 0.5
 """A sighting that is stronger adds to the evidence."""
 _FADING = 0.85
 _ENOUGH = 0.9

@@ -20,9 +20,14 @@ from vj.model.detections import Detection, Detections
 
 _THRESHOLD_SHARE = 0.1
 """Of the thorough preset's own."""
+_LARGE_AREAS = (0.03, 0.15)
+_LEAST_WHEN_LARGE = 0.4
+"""From the first share of the picture to the second, a box needs up to this share of the threshold. A large object is
+seldom so hard to see, and a large false alarm spoils the picture."""
 _TURNS = (90, 270, 180)
 _SURE_WHEN_TURNED = 1.3
 """In thresholds. Most pictures are upright, so another view must show more."""
+_SURE_WHEN_CLOSE = 1.2
 _CLOSE_UP_SIDE = 64
 _CLOSE_UP_SHARE = 0.7
 _BORDER_GREYS = (64, 255)
@@ -59,7 +64,7 @@ class WaryFinder:
         """With `turns`, the picture may also lie on its side or upside down."""
         parts = []
         for pixels in _views(frame):
-            upright = self.eager.detect_near(pixels, region)
+            upright = self._searched_hard(pixels, region)
             parts += [upright, *(self._close_up(pixels, grey) for grey in _BORDER_GREYS)]
             if turns:
                 parts += [self._turned(pixels, angle, upright) for angle in _TURNS]
@@ -68,13 +73,18 @@ class WaryFinder:
         is_new &= ~np.array([_is_within_a_surer(thing, first) for thing in others], bool)
         return Detections.joined([first, others[is_new]]).best_first().replace(lacked_colour=first.lacked_colour)
 
+    def _searched_hard(self, pixels: Pixels, region: Region | None) -> Detections:
+        found = self.eager.detect_near(pixels, region)
+        areas = found.boxes[:, 2:].prod(axis=1, dtype=np.float64) / max(pixels.shape[0] * pixels.shape[1], 1)
+        return found[self.strengths(found) >= np.interp(areas, _LARGE_AREAS, (_THRESHOLD_SHARE, _LEAST_WHEN_LARGE))]
+
     def _turned(self, pixels: Pixels, angle: int, upright: Detections) -> Detections:
         """If this view shows more than the upright one, it is searched as hard."""
         view = turned(pixels, angle)
         found = self._quick.detect_near(view, None)
         strengths = _strengths(self._quick, found)
         if np.sum(strengths[strengths >= _SURE_WHEN_TURNED] - 1) > np.sum((self.strengths(upright) - 1).clip(min=0)):
-            found = self.eager.detect_near(view, None)
+            found = self._searched_hard(view, None)
         else:
             found = found[strengths >= _SURE_WHEN_TURNED]
         return _in_picture(found, turned_back(found.boxes, view.shape, pixels.shape, angle, False), pixels)
@@ -89,7 +99,8 @@ class WaryFinder:
         border = min(small.shape[:2]) // 2
         padded = cv2.copyMakeBorder(small, border, border, border, border, cv2.BORDER_CONSTANT, value=[grey] * 3)
         found = self.eager.detect_near(np.asarray(padded, np.uint8), None)
-        found = found[(self.strengths(found) >= 1) & (found.boxes[:, 2:].max(axis=1) >= _CLOSE_UP_SHARE * 2 * border)]
+        is_close = found.boxes[:, 2:].max(axis=1) >= _CLOSE_UP_SHARE * 2 * border
+        found = found[is_close & (self.strengths(found) >= _SURE_WHEN_CLOSE)]
         return _in_picture(found, (found.boxes - (border, border, 0, 0)) / scale, pixels)
 
 
