@@ -100,16 +100,6 @@ def test_a_flicker_is_left_out_and_weak_boxes_only_carry_on():
     assert count_of(scanned(n, box, is_sure=n == 3) for n in range(50)) == 0
 
 
-def test_a_large_object_that_crosses_in_two_frames_counts():
-    ways = [[], (440, 99, 180, 180), (60, 99, 180, 180), [], []]
-    assert numbers_in(map(scanned, range(5), ways)) == [[], [1], [1], [], []]
-
-
-def test_two_flickers_that_could_have_been_seen_again_do_not_count():
-    ways = [[], (340, 99, 60, 60), (250, 99, 60, 60), [], []]
-    assert count_of(map(scanned, range(5), ways)) == 0
-
-
 @pytest.mark.parametrize(("speed", "count"), [(170, 2), (100, 1)])
 def test_a_weak_second_sighting_is_enough_only_for_an_object_that_is_soon_gone(speed, count):
     def frame(number):
@@ -118,6 +108,12 @@ def test_a_weak_second_sighting_is_enough_only_for_an_object_that_is_soon_gone(s
         return both._replace(is_sure=(np.arange(len(both.found)) == 0) | (number == 2))
 
     assert count_of(map(frame, range(6))) == count
+
+
+@pytest.mark.parametrize("size", [60, 120])
+def test_flickers_in_two_frames_do_not_pass_for_one_fast_object(rng, size):
+    corners = rng.uniform((0, 0), (640 - size, 400 - size), (300, 2))
+    assert count_of(scanned(n, (*corner, size, size) if n % 6 < 2 else []) for n, corner in enumerate(corners)) == 0
 
 
 def test_a_frame_waits_only_for_its_newcomers():

@@ -28,6 +28,7 @@ _GAP_AT_THE_EDGE = 3
 _FAST = 0.7
 """In sizes a frame. Such an object may be in view only twice, which is enough if it moves as the others do."""
 _FLEETING_FRAMES = 4
+"""For an object that crosses the picture in so few, that second sighting may be a weak one."""
 _LEAST_FOR_A_MEDIAN = 3
 _COMMON_GAIN = 0.3
 _MOSTLY_MET = 0.6
@@ -69,12 +70,11 @@ class Tracker:
         motion.foresee(self._tracks, frames)
         rows = columns = np.zeros(0, np.intp)
         if len(self._tracks) and len(found):
-            rows, columns = self._meet(seen, self._pairs_in_place(seen, frames, extent, pixels), frames)
+            rows, columns = self._meet(seen, self._pairs_in_place(seen, frames, extent, pixels), frames, extent)
         self._last_frame, self._last_pixels = frame, pixels
 
         rows, columns = self._start_tracks(seen, rows, columns)
         self._note_sightings(seen, rows, columns)
-        self._confirm_fleeting(rows, extent)
         followed = self._steadied(found.pick(columns), seen, rows, columns, pixels.shape)
         self._end_tracks(extent)
         return followed.pick(columns.argsort())
@@ -98,7 +98,7 @@ class Tracker:
             tracks["speed"] += shift / frames
         return likely_pairs(tracks, seen)
 
-    def _meet(self, seen: Sightings, pairs: Pairs, frames: int) -> tuple[Numbers, Numbers]:
+    def _meet(self, seen: Sightings, pairs: Pairs, frames: int, extent: Array) -> tuple[Numbers, Numbers]:
         """Assign sightings to tracks, and correct those. Returns the pairs."""
         tracks = self._tracks
         is_met, is_taken = np.zeros(len(tracks), bool), np.zeros(len(seen.centre), bool)
@@ -111,7 +111,9 @@ class Tracker:
 
         sure = assign(pairs.pick(seen.is_sure[pairs.columns]))
         if not seen.is_sure.all():
-            assign(pairs.pick(pairs.is_close))
+            weak = assign(pairs.pick(pairs.is_close))
+            is_fleeting = (np.abs(tracks["speed"][weak.rows]) * _FLEETING_FRAMES >= extent).any(axis=1)
+            tracks["is_confirmed"][weak.rows[is_fleeting]] = True
         is_fast = sure.is_close & (motion.paces(tracks)[sure.rows] >= _FAST)
         tracks["is_confirmed"][sure.rows[is_fast]] = True
         has_company = len(sure.rows) >= _LEAST_FOR_A_MEDIAN
@@ -168,14 +170,6 @@ class Tracker:
                 votes[label] += 1
                 labels[number] = label if votes[label] > votes[labels[number]] else labels[number]
             tracks["label"][rows] = labels
-
-    def _confirm_fleeting(self, rows: Numbers, extent: Array) -> None:
-        """An object that crosses the picture in so few frames has no time to be found surely three times."""
-        tracks = self._tracks
-        rows = rows[~tracks["is_confirmed"][rows] & (tracks["age"][rows] > 1)]
-        if len(rows):
-            is_fleeting = (np.abs(tracks["speed"][rows]) * _FLEETING_FRAMES >= extent).any(axis=1)
-            tracks["is_confirmed"][rows] = is_fleeting & (motion.paces(tracks[rows]) >= _FAST)
 
     def _steadied(
         self, found: Detections, seen: Sightings, rows: Numbers, columns: Numbers, shape: tuple[int, ...]
