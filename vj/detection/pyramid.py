@@ -39,10 +39,6 @@ class Pyramid:
             return cls(image[..., :3], is_bgr=True)
         return cls(as_planes(image))
 
-    def _with_tints(self) -> Pixels:
-        """YCrCb, also of a grey picture."""
-        return self._image if self.has_colour and not self._is_bgr else as_planes(self._image, colour=True)
-
     @property
     def looks_grey(self) -> bool:
         """Judged by a sample of its pixels. An empty picture does not."""
@@ -59,7 +55,7 @@ class Pyramid:
             if colour:
                 picture = self._image if self._is_bgr else as_bgr(self._image)
             else:
-                picture = grey_of(self._with_tints() if self._is_bgr else self._image)
+                picture = grey_of(as_planes(self._image, colour=True) if self._is_bgr else self._image)
             self._for_crops[colour] = stack_pictures([picture])
         return self._for_crops[colour]
 
@@ -71,7 +67,9 @@ class Pyramid:
                 planes = room_for_octaves(3 if colour else 1, octaves)
                 split_colours(self.for_crops(colour=True).pixels, math.prod(self.shape), planes)
                 stacked = with_halvings(planes, octaves)
+            elif colour:
+                stacked = stack_octaves(self._image if self.has_colour else as_planes(self._image, colour), octaves)
             else:
-                stacked = stack_octaves(self._with_tints() if colour else grey_of(self._image), octaves)
+                stacked = stack_octaves(grey_of(self._image), octaves)
             self._stacked[colour] = len(octaves), stacked
         return stacked
